@@ -1,0 +1,161 @@
+"""The verdict on a write, stage by stage: defaults, validation, LimitRanges, quotas, storage.
+
+Each function returns every verdict that a correct server may give. There is more than one only
+where Kubernetes is arbitrary: which of several failing quotas or ranges is named, and which of
+several ranges supplies a default.
+"""
+
+import re
+from collections.abc import Sequence
+
+from . import defaulting, pods
+from .context import Context
+from .defects import Defect
+from .errors import MalformedQuantity, NotModelled
+from .kinds import LIMIT_RANGE, POD, SERVICE, STORAGE_CLASS, VOLUME_CLAIM
+from .ledger import Ledger
+from .limit_range import possible_defaults, range_refusals
+from .manifest import Manifest, Ref, dig, group_kind_of, merged, ref_of
+from .pods import Demand
+from .quantity import ZERO, Quantity
+from .quota import Standing, quota_refusals
+from .resources import resources
+from .rules import Feature, Rules
+from .usage import storage_class_of
+from .validation import problems
+from .verdict import Admitted, Cause, Refusal, Verdict
+
+_QUANTITY_SHAPE = "^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$"
+
+
+def predict_create(
+    ledger: Ledger, manifest: Manifest, cluster_quotas: Sequence[Standing] = ()
+) -> list[Verdict]:
+    return _predict(ledger, None, {**manifest, "status": {}}, "", cluster_quotas)
+
+
+def predict_update(
+    ledger: Ledger, new: Manifest, subresource: str = "", cluster_quotas: Sequence[Standing] = ()
+) -> list[Verdict]:
+    """The verdict on replacing the ledger's object of that name with `new`."""
+    old = ledger.get(ref_of(new))
+    if old is None:
+        raise NotModelled(f"an update of {ref_of(new)}, which does not exist")
+    if subresource == "status":
+        return [Admitted({**old, "status": new.get("status")})]
+    if subresource not in ("", "resize"):
+        raise NotModelled(f"the subresource {subresource!r}")
+    # OpenShift's cluster quotas do not see subresources.
+    shared = () if subresource else cluster_quotas
+    return _predict(ledger, old, {**new, "status": old.get("status")}, subresource, shared)
+
+
+def _predict(
+    ledger: Ledger,
+    old: Manifest | None,
+    new: Manifest,
+    subresource: str,
+    cluster_quotas: Sequence[Standing],
+) -> list[Verdict]:
+    verdicts: list[Verdict] = []
+    try:
+        for candidate in _defaulted(ledger, old, new, subresource):
+            if isinstance(candidate, Refusal):
+                verdicts.append(candidate)
+            else:
+                refusals = _refusals(ledger, old, candidate, subresource, cluster_quotas)
+                verdicts.extend(refusals or [Admitted(candidate)])
+    except MalformedQuantity as error:
+        why = f"quantities must match the regular expression '{_QUANTITY_SHAPE}'"
+        if re.search(_QUANTITY_SHAPE, str(error)) and str(error).count(".") < 2:
+            why = "unable to parse quantity's suffix"
+        return [Refusal.because(Cause.MALFORMED, why)]
+    return [verdict for index, verdict in enumerate(verdicts) if verdict not in verdicts[:index]]
+
+
+def _defaulted(
+    ledger: Ledger, old: Manifest | None, new: Manifest, subresource: str
+) -> list[Manifest | Refusal]:
+    context, group_kind = ledger.context, group_kind_of(new)
+    if group_kind == POD:
+        ranged = _ranges_apply(old, new, subresource, context.rules)
+        options = possible_defaults(ledger.all_of(LIMIT_RANGE)) if ranged else [Demand({}, {})]
+        found = [defaulting.defaulted_pod(new, option, context.rules) for option in options]
+        return [*found] if old else [_classified(pod, context) for pod in found]
+    if group_kind == VOLUME_CLAIM and not old:
+        return [defaulting.defaulted_claim(new, context)]
+    if group_kind == SERVICE and old:
+        return [defaulting.with_kept_node_ports(old, new)]
+    return [new]
+
+
+def _classified(pod: Manifest, context: Context) -> Manifest | Refusal:
+    found = defaulting.with_classes(pod, context)
+    if isinstance(found, Refusal):
+        return found
+    return merged(found, {"status": {"qosClass": pods.qos_class(found, context.rules)}})
+
+
+def _refusals(
+    ledger: Ledger,
+    old: Manifest | None,
+    new: Manifest,
+    subresource: str,
+    cluster_quotas: Sequence[Standing],
+) -> list[Refusal]:
+    context, rules = ledger.context, ledger.context.rules
+    if invalid := Refusal.if_any(Cause.INVALID, problems(old, new, subresource, rules)):
+        return [invalid]
+    if _ranges_apply(old, new, subresource, rules) and (
+        refusals := range_refusals(ledger.all_of(LIMIT_RANGE), new, rules)
+    ):
+        return refusals
+    if old and (unexpandable := _unexpandable(old, new, context)):
+        return [unexpandable]
+    duplicate = [Refusal(Cause.ALREADY_EXISTS)] if not old and ledger.get(ref_of(new)) else []
+    if duplicate and Defect.DUPLICATE_FORBIDDEN not in rules:
+        return duplicate
+    if not quotas_apply(old, new, subresource, rules):
+        return []
+    return (
+        quota_refusals(ledger.standings.values(), old, new, context)
+        or quota_refusals(cluster_quotas, old, new, context)
+        or duplicate
+    )
+
+
+def _ranges_apply(old: Manifest | None, new: Manifest, subresource: str, rules: Rules) -> bool:
+    if old is None:
+        return group_kind_of(new) in (POD, VOLUME_CLAIM)
+    if dig(old, "metadata", "deletionTimestamp"):
+        return False
+    if group_kind_of(new) == VOLUME_CLAIM:
+        return _size(old) != _size(new) or Defect.RANGE_BLOCKS_CLAIM_EDIT in rules
+    return subresource == "resize" and Feature.RESIZE_SUBRESOURCE in rules
+
+
+def quotas_apply(old: Manifest | None, new: Manifest, subresource: str, rules: Rules) -> bool:
+    """Whether quota admission judges and charges this write."""
+    if old is None or group_kind_of(new) != POD:
+        return old is None or subresource != "status"
+    if Feature.RESIZE in rules and Feature.RESIZE_SUBRESOURCE not in rules:
+        return subresource != "status"  # any update could be a resize
+    moves = pods.has_deadline(old) != pods.has_deadline(new)
+    return subresource == "resize" or (moves and Defect.DEADLINE_MOVE_UNCHECKED not in rules)
+
+
+def _size(claim: Manifest) -> Quantity:
+    return resources(claim, "spec", "resources", "requests").get("storage", ZERO)
+
+
+def _unexpandable(old: Manifest, new: Manifest, context: Context) -> Refusal | None:
+    if group_kind_of(new) != VOLUME_CLAIM or _size(new) <= _size(old):
+        return None
+    storage_class = context.classes.get(Ref(STORAGE_CLASS, storage_class_of(old) or ""))
+    if dig(storage_class, "allowVolumeExpansion"):
+        return None
+    return Refusal.because(
+        Cause.CLASS,
+        "only dynamically provisioned pvc can be resized and "
+        "the storageclass that provisions the pvc must support resize",
+    )

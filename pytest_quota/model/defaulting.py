@@ -1,0 +1,127 @@
+"""What the server writes into an object before it judges it."""
+
+from collections.abc import Callable
+
+from . import pods
+from .context import Context
+from .kinds import PRIORITY_CLASS, RUNTIME_CLASS, STORAGE_CLASS
+from .manifest import Manifest, Ref, annotation, dig, items, merged, name_of
+from .pods import Demand
+from .resources import SIDES, as_text, can_overcommit, is_hugepages, resources
+from .rules import Feature, Rules
+from .usage import storage_class_of
+from .verdict import Cause, Refusal
+
+_SYSTEM_PRIORITIES = ("system-cluster-critical", "system-node-critical")
+_DEFAULT_CLASS_MARKS = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
+_NODE_PORT_TYPES = ("NodePort", "LoadBalancer")
+
+
+def defaulted_pod(pod: Manifest, range_defaults: Demand, rules: Rules) -> Manifest:
+    """A limit stands in for its missing request first; only then do LimitRanges fill gaps."""
+    pod = _each_container(_without_gated_fields(pod, rules), _requesting_its_limits)
+    if dig(pod, "spec", "resources"):
+        pod = merged(pod, {"spec": _holding(pod["spec"], _pod_level_defaults(pod, rules))})
+
+    def filled(container: Manifest) -> Manifest:
+        own = pods.declared(container)
+        requests, limits = range_defaults
+        return _holding(container, Demand(requests | own.requests, limits | own.limits))
+
+    return _each_container(pod, filled) if any(range_defaults) else pod
+
+
+def _each_container(pod: Manifest, change: Callable[[Manifest], Manifest]) -> Manifest:
+    lists = {key: [change(c) for c in items(pod, "spec", key)] for key in pods.CONTAINER_LISTS}
+    return merged(pod, {"spec": {key: changed or None for key, changed in lists.items()}})
+
+
+def _holding(holder: Manifest, demand: Demand) -> Manifest:
+    sides = {side: as_text(amounts) for side, amounts in zip(SIDES, demand, strict=True) if amounts}
+    return {**holder, "resources": sides}
+
+
+def _requesting_its_limits(container: Manifest) -> Manifest:
+    requests, limits = pods.declared(container)
+    return _holding(container, Demand(limits | requests, limits))
+
+
+def _without_gated_fields(pod: Manifest, rules: Rules) -> Manifest:
+    if Feature.POD_LEVEL_RESOURCES not in rules:
+        pod = merged(pod, {"spec": {"resources": None}})
+    if Feature.SIDECARS not in rules:
+        pod = _each_container(pod, lambda container: merged(container, {"restartPolicy": None}))
+    return pod
+
+
+def _pod_level_defaults(pod: Manifest, rules: Rules) -> Demand:
+    requests, limits = pods.declared(pod["spec"])
+    if requests or limits:
+        pages = {
+            name: amount
+            for name, amount in pods.container_total(pod, "limits").items()
+            if is_hugepages(name) and name not in requests
+        }
+        limits = pages | limits if Feature.POD_LEVEL_HUGEPAGES in rules else limits
+    if limits:
+        summed = pods.container_total(pod, "requests")
+        implied = limits | {name: amount for name, amount in summed.items() if can_overcommit(name)}
+        requests = {
+            n: v for n, v in implied.items() if pods.allowed_at_pod_level(n, rules)
+        } | requests
+    return Demand(requests, limits)
+
+
+def with_classes(pod: Manifest, context: Context) -> Manifest | Refusal:
+    """The pod with the default priority class and with its runtime class's overhead."""
+    priority = dig(pod, "spec", "priorityClassName")
+    if not priority:
+        defaults = [c for c in context.classes_of(PRIORITY_CLASS) if c.get("globalDefault")]
+        lowest = min(defaults, key=lambda found: found.get("value") or 0, default=None)
+        pod = merged(pod, {"spec": {"priorityClassName": name_of(lowest)}}) if lowest else pod
+    elif (
+        priority not in _SYSTEM_PRIORITIES and Ref(PRIORITY_CLASS, priority) not in context.classes
+    ):
+        return Refusal.because(Cause.CLASS, f"no PriorityClass with name {priority} was found")
+
+    runtime = dig(pod, "spec", "runtimeClassName")
+    runtime_class = context.classes.get(Ref(RUNTIME_CLASS, runtime))
+    overhead = resources(runtime_class, "overhead", "podFixed")
+    written = resources(pod, "spec", "overhead")
+    if runtime and not runtime_class:
+        problem = f'RuntimeClass "{runtime}" not found'
+    elif written and not overhead:
+        problem = "Pod Overhead set without corresponding RuntimeClass defined Overhead"
+    elif written and written != overhead:
+        problem = "Pod's Overhead doesn't match RuntimeClass's defined Overhead"
+    else:
+        return merged(pod, {"spec": {"overhead": as_text(overhead)}}) if overhead else pod
+    return Refusal.because(Cause.CLASS, f"pod rejected: {problem}")
+
+
+def defaulted_claim(claim: Manifest, context: Context) -> Manifest:
+    defaults = [
+        found
+        for found in context.classes_of(STORAGE_CLASS)
+        if any(annotation(found, mark) == "true" for mark in _DEFAULT_CLASS_MARKS)
+    ]
+    if not defaults or storage_class_of(claim) is not None:
+        return claim
+    by_name = sorted(defaults, key=name_of)
+    newest = max(by_name, key=lambda found: str(dig(found, "metadata", "creationTimestamp") or ""))
+    return merged(claim, {"spec": {"storageClassName": name_of(newest)}})
+
+
+def with_kept_node_ports(old: Manifest, new: Manifest) -> Manifest:
+    """A port that an update names without its node port keeps the one that it had."""
+    if any(dig(service, "spec", "type") not in _NODE_PORT_TYPES for service in (old, new)):
+        return new
+    ports = items(new, "spec", "ports")
+    taken = {port.get("nodePort") for port in ports}
+    kept = {p.get("name"): p["nodePort"] for p in items(old, "spec", "ports") if p.get("nodePort")}
+    kept = {name: number for name, number in kept.items() if number not in taken}
+    ports = [{**p, "nodePort": p.get("nodePort") or kept.get(p.get("name"))} for p in ports]
+    return merged(new, {"spec": {"ports": ports}})

@@ -1,0 +1,84 @@
+"""The one table of defects in Kubernetes and OpenShift themselves."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from .release import Span
+
+_ISSUE = "https://github.com/kubernetes/kubernetes/issues/"
+_PULL = "https://github.com/kubernetes/kubernetes/pull/"
+# Where nobody has reported a defect, the link leads to the code that has it.
+_SOURCE = "https://github.com/kubernetes/kubernetes/blob/v1.34.3/"
+
+
+class Entry(NamedTuple):
+    link: str
+    symptom: str
+    releases: Span = Span()
+    intermittent: bool = False
+
+
+class Defect(Enum):
+    FAILED_CREATE_CHARGED = Entry(
+        _ISSUE + "119593", "a create that fails with AlreadyExists stays charged until a recount"
+    )
+    DUPLICATE_FORBIDDEN = Entry(
+        _ISSUE + "106842", "creating an existing object at a full quota gives 403, not 409"
+    )
+    UNLISTABLE_KIND_STOPS_QUOTA = Entry(
+        _ISSUE + "133737", "one kind that cannot be listed stops the recount of every quota"
+    )
+    POD_HUGEPAGES_ESCAPE_RANGE = Entry(
+        _ISSUE + "141247", "a LimitRange's Pod item ignores pod-level hugepages", Span(first=33)
+    )
+    HUGE_LIMIT_WRAPS = Entry(
+        _PULL + "141348", "a value past 64 bits wraps around and passes a LimitRange's max"
+    )
+    LARGEST_SUFFIX_LOST = Entry(_ISSUE + "141249", "a limit of 1000E is stored as 1")
+    RANGE_BLOCKS_CLAIM_EDIT = Entry(
+        _PULL + "142170", "a later LimitRange refuses edits that leave a claim's size alone"
+    )
+    STUCK_POD_HOLDS_QUOTA = Entry(
+        _ISSUE + "113292",
+        "a pod stuck terminating is charged for twice its grace period, and then until a recount",
+    )
+    NEW_KIND_STATUS_UNKNOWN = Entry(
+        _ISSUE + "129757",
+        "a quota on a new custom resource refuses it with 'status unknown' until a recount",
+    )
+    NODE_PORTS_NOT_RELEASED = Entry(
+        _SOURCE + "pkg/quota/v1/install/update_filter.go",
+        "node ports removed from a Service stay charged until a recount",
+    )
+    SELECTOR_EDIT_NOT_RECOUNTED = Entry(
+        _SOURCE + "pkg/controller/resourcequota/resource_quota_controller.go",
+        "usage ignores an edit of scopeSelector until a recount",
+    )
+    EXACT_RATIO_REFUSED = Entry(
+        _PULL + "13800", "floating point refuses some ratios exactly at maxLimitRequestRatio"
+    )
+    DEADLINE_MOVE_UNCHECKED = Entry(
+        _ISSUE + "124436",
+        "adding a deadline moves a pod between scopes unchecked, and uncounted until a recount",
+        Span(last=32),
+    )
+    PRIORITY_SCOPE_MISCOUNTED = Entry(
+        _ISSUE + "117676", "a recount finds no pod for `scopes: [PriorityClass]`", Span(last=25)
+    )
+    OVERHEAD_NOT_CHARGED = Entry(_ISSUE + "99577", "pod overhead is not charged", Span(last=20))
+    RESIZE_NOT_RELEASED = Entry(
+        _ISSUE + "127132", "a pod resized down stays charged until a recount", Span(last=31)
+    )
+    CREATE_DELETE_RACE = Entry(
+        _SOURCE + "pkg/controller/resourcequota/resource_quota_controller.go",
+        "creates that race deletes leave usage wrong until a recount, and can pass the limit",
+        intermittent=True,
+    )
+    DEPLOYMENT_CONFIG_STALLS = Entry(
+        "https://bugzilla.redhat.com/show_bug.cgi?id=1415196",
+        "a DeploymentConfig waits for its surge at a full quota and never scales down",
+    )
+
+    @property
+    def id(self) -> str:
+        return self.name.lower().replace("_", "-")

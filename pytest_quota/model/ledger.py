@@ -1,0 +1,93 @@
+"""One namespace's objects, and the status that each of its quotas should show."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from .context import Context
+from .kinds import POD, RESOURCE_QUOTA
+from .manifest import GroupKind, Manifest, Ref, dig, ref_of
+from .quota import Quota, Standing, Status
+from .resources import Resources
+from .rules import Rules
+
+
+class Ledger:
+    """Usage comes from objects alone; a quota's own status is never read.
+
+    This is the model's only mutable value. It keeps running totals, so that a write costs the same
+    in a namespace of any size.
+    """
+
+    def __init__(self, context: Context, manifests: Iterable[Manifest] = ()) -> None:
+        self.context = context
+        self.standings: dict[str, Standing] = {}
+        self._objects: dict[GroupKind, dict[str, Manifest]] = defaultdict(dict)
+        self._deleting: dict[str, Manifest] = {}
+        for manifest in manifests:
+            self.put(manifest)
+
+    def __iter__(self) -> Iterator[Manifest]:
+        return (manifest for named in self._objects.values() for manifest in named.values())
+
+    def get(self, ref: Ref) -> Manifest | None:
+        return self._objects[ref.group_kind].get(ref.name)
+
+    def all_of(self, group_kind: GroupKind) -> list[Manifest]:
+        return list(self._objects[group_kind].values())
+
+    def statuses(self) -> dict[str, Status]:
+        return {name: standing.status for name, standing in self.standings.items()}
+
+    def put(self, manifest: Manifest) -> None:
+        """Add an object, or replace the one of its name."""
+        ref = ref_of(manifest)
+        self.remove(ref)
+        self._objects[ref.group_kind][ref.name] = manifest
+        self._book(manifest, 1)
+        if ref.group_kind == POD and dig(manifest, "metadata", "deletionTimestamp"):
+            self._deleting[ref.name] = manifest
+        if ref.group_kind == RESOURCE_QUOTA:
+            quota = Quota.read(manifest, self.context)
+            self.standings[ref.name] = Standing(quota, self.count(quota))
+
+    def remove(self, ref: Ref) -> None:
+        if manifest := self._objects[ref.group_kind].pop(ref.name, None):
+            self._book(manifest, -1)
+        if ref.group_kind == POD:
+            self._deleting.pop(ref.name, None)
+        if ref.group_kind == RESOURCE_QUOTA:
+            self.standings.pop(ref.name, None)
+
+    def advance(self, now: datetime) -> None:
+        """Let time pass, which ends the grace period of pods being deleted."""
+        for pod in self._deleting.values():
+            self._book(pod, -1)
+        self.context = replace(self.context, now=now)
+        for pod in self._deleting.values():
+            self._book(pod, 1)
+
+    def count(self, quota: Quota) -> Resources:
+        """This namespace's usage of any quota, its own or a cluster's."""
+        return quota.count(self._tracked_by(quota), self.context)
+
+    def charges(self, quota: Quota) -> dict[Ref, Resources]:
+        """The objects behind that usage."""
+        found = ((ref_of(m), quota.charge(m, self.context)) for m in self._tracked_by(quota))
+        return {ref: charge for ref, charge in found if charge}
+
+    def under(self, rules: Rules) -> Ledger:
+        """The same objects, accounted by other rules."""
+        return Ledger(replace(self.context, rules=rules), self)
+
+    def _tracked_by(self, quota: Quota) -> Iterator[Manifest]:
+        return (m for kind in sorted(quota.kinds) for m in self._objects[kind].values())
+
+    def _book(self, manifest: Manifest, sign: int) -> None:
+        for name, (quota, used) in self.standings.items():
+            if charge := quota.charge(manifest, self.context):
+                booked = {key: used[key] + amount * sign for key, amount in charge.items()}
+                self.standings[name] = Standing(quota, used | booked)

@@ -1,0 +1,152 @@
+"""LimitRanges: how they are completed, the defaults they supply and the bounds they hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import permutations
+from typing import NamedTuple
+
+from . import pods
+from .defects import Defect
+from .errors import NotModelled
+from .kinds import POD, VOLUME_CLAIM
+from .manifest import Manifest, group_kind_of, items
+from .pods import Demand
+from .quantity import LARGEST_INT64, MILLI, UNIT, ZERO, Quantity
+from .resources import SIDES, Resources, is_hugepages, resources
+from .rules import Rules
+from .verdict import Cause, Reason, Refusal
+
+MOST_COMPETING_RANGES = 6
+FIELDS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
+
+
+class Item(NamedTuple):
+    type: str
+    min: Resources
+    max: Resources
+    default: Resources
+    default_request: Resources
+    ratio: Resources
+
+    def by_field(self) -> dict[str, Resources]:
+        return dict(zip(FIELDS, self[1:], strict=True))
+
+
+def items_of(limit_range: Manifest) -> list[Item]:
+    """The items as stored, where a Container item's bounds fill in its missing defaults."""
+    completed = []
+    for written in items(limit_range, "spec", "limits"):
+        item = Item(written.get("type") or "", *(resources(written, field) for field in FIELDS))
+        if item.type == "Container":
+            default = item.max | item.default
+            request = item.min | default | item.default_request
+            item = item._replace(default=default, default_request=request)
+        completed.append(item)
+    return completed
+
+
+def possible_defaults(limit_ranges: Sequence[Manifest]) -> list[Demand]:
+    """The first range to supply a value wins, and their order is arbitrary on every request."""
+    offers: list[Demand] = []
+    for item in (item for each in limit_ranges for item in items_of(each)):
+        offer = Demand(item.default_request, item.default)
+        if item.type == "Container" and any(offer) and offer not in offers:
+            offers.append(offer)
+    if len(offers) > MOST_COMPETING_RANGES:
+        raise NotModelled(f"more than {MOST_COMPETING_RANGES} LimitRanges that supply defaults")
+    outcomes: list[Demand] = []
+    for order in permutations(offers):
+        outcome = Demand({}, {})
+        for offer in order:
+            outcome = Demand(offer.requests | outcome.requests, offer.limits | outcome.limits)
+        if outcome not in outcomes:
+            outcomes.append(outcome)
+    return outcomes
+
+
+def range_refusals(
+    limit_ranges: Sequence[Manifest], manifest: Manifest, rules: Rules
+) -> list[Refusal]:
+    """One refusal for each range that is violated; the server gives whichever it meets first."""
+    refusals = (
+        Refusal.if_any(
+            Cause.LIMIT_RANGE,
+            (
+                Reason(text)
+                for item in items_of(each)
+                for text in _violations(item, manifest, rules)
+            ),
+        )
+        for each in limit_ranges
+    )
+    return list(filter(None, refusals))
+
+
+def _violations(item: Item, manifest: Manifest, rules: Rules) -> Iterator[str]:
+    group_kind = group_kind_of(manifest)
+    if group_kind == VOLUME_CLAIM and item.type == "PersistentVolumeClaim":
+        size = {"request": resources(manifest, "spec", "resources", "requests")}
+        yield from _outside("minimum", item.min, item.type, size, rules)
+        yield from _outside("maximum", item.max, item.type, size, rules)
+    elif group_kind == POD:
+        for requests, limits in _subjects(item.type, manifest, rules):
+            both = {"request": requests, "limit": limits}
+            yield from _outside("minimum", item.min, item.type, both, rules)
+            yield from _outside("maximum", item.max, item.type, dict(reversed(both.items())), rules)
+            yield from _overcommitted(item, Demand(requests, limits), rules)
+
+
+def _subjects(item_type: str, pod: Manifest, rules: Rules) -> list[Demand]:
+    if item_type == "Container":
+        return [pods.declared(container) for container in pods.containers(pod)]
+    if item_type != "Pod":
+        return []
+
+    def whole(side: str) -> Resources:  # unlike quota, without overhead
+        own = pods.pod_level(pod, side, rules)
+        if Defect.POD_HUGEPAGES_ESCAPE_RANGE in rules:
+            own = {name: amount for name, amount in own.items() if not is_hugepages(name)}
+        return pods.container_total(pod, side) | own
+
+    return [Demand(*map(whole, SIDES))]
+
+
+def _outside(
+    edge: str, bounds: Resources, subject: str, values: dict[str, Resources], rules: Rules
+) -> Iterator[str]:
+    """The first of `values` must be present. All that are present must be within the bound."""
+    required = next(iter(values))
+    for name, bound in bounds.items():
+        rule = f"{edge} {name} usage per {subject} is {bound}"
+        if name not in values[required]:
+            yield f"{rule}.  No {required} is specified"
+            continue
+        for word, amounts in values.items():
+            if name in amounts and _beyond(edge, _seen(amounts[name], rules), _seen(bound, rules)):
+                yield f"{rule}, but {word} is {amounts[name]}"
+                break
+
+
+def _beyond(edge: str, value: Quantity, bound: Quantity) -> bool:
+    return value < bound if edge == "minimum" else value > bound
+
+
+def _seen(amount: Quantity, rules: Rules) -> Quantity:
+    wraps = amount.nanos > LARGEST_INT64 * UNIT and Defect.HUGE_LIMIT_WRAPS in rules
+    return ZERO if wraps else amount
+
+
+def _overcommitted(item: Item, demand: Demand, rules: Rules) -> Iterator[str]:
+    for name, most in item.ratio.items():
+        rule = f"{name} max limit to request ratio per {item.type} is {most}"
+        request, limit = demand.requests.get(name), demand.limits.get(name)
+        if not request or not limit:
+            word = "limit" if request else "request"
+            yield f"{rule}, but no {word} is specified or {word} is 0"
+            continue
+        ratio = Fraction(limit.nanos, request.nanos)
+        thousandths = float(ratio) * 1000 if Defect.EXACT_RATIO_REFUSED in rules else ratio * 1000
+        if thousandths > most.nanos // MILLI:
+            yield f"{rule}, but provided ratio is {float(ratio):f}"

@@ -1,0 +1,130 @@
+"""A quota: what it tracks, what an object adds to it, and when it refuses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import pods
+from .context import Context
+from .defects import Defect
+from .kinds import POD
+from .manifest import GroupKind, Manifest, dig, group_kind_of, name_of
+from .quantity import ONE, ZERO, Notation, Quantity
+from .resources import CPU_AND_MEMORY, SIDES, Resources, as_pairs, increase, resources, total
+from .rules import Rules
+from .scopes import Scope, in_scope, scopes_of
+from .usage import kinds_behind, usage
+from .verdict import Cause, Refusal
+
+# The keys that oblige every container to declare a value, and where it must do so.
+_OBLIGATIONS = {name: ("requests", name) for name in CPU_AND_MEMORY} | {
+    f"{side}.{name}": (side, name) for side in SIDES for name in CPU_AND_MEMORY
+}
+
+
+class Status(NamedTuple):
+    hard: Resources
+    used: Resources
+
+    @staticmethod
+    def read(status: Manifest | None) -> Status:
+        return Status(resources(status, "hard"), resources(status, "used"))
+
+
+@dataclass(frozen=True)
+class Quota:
+    name: str
+    hard: Resources
+    scopes: tuple[Scope, ...]
+    tracked: tuple[str, ...]
+    """The keys of `hard` that some kind can add to. Only these appear in `used`."""
+    kinds: frozenset[GroupKind]
+
+    @staticmethod
+    def read(manifest: Manifest, context: Context) -> Quota:
+        """From a ResourceQuota, or from a ClusterResourceQuota, which wraps the same spec."""
+        spec = dig(manifest, "spec", "quota") or manifest.get("spec")
+        hard = {key: _as_stored(v, context.rules) for key, v in resources(spec, "hard").items()}
+        behind = {key: kinds_behind(key, context) for key in hard}
+        tracked = tuple(key for key in hard if behind[key])
+        kinds = frozenset(kind for found in behind.values() for kind in found)
+        return Quota(name_of(manifest), hard, scopes_of(spec), tracked, kinds)
+
+    def selects(self, manifest: Manifest, rules: Rules) -> bool:
+        group_kind = group_kind_of(manifest)
+        return group_kind in self.kinds and all(
+            in_scope(scope, group_kind, manifest, rules) for scope in self.scopes
+        )
+
+    def charge(self, manifest: Manifest | None, context: Context) -> Resources:
+        """What one object adds to `used`, without the zeros."""
+        if manifest is None or not self.selects(manifest, context.rules):
+            return {}
+        cost = usage(manifest, context)
+        return {key: cost[key] for key in self.tracked if cost.get(key)}
+
+    def count(self, manifests: Iterable[Manifest], context: Context) -> Resources:
+        charges = (self.charge(manifest, context) for manifest in manifests)
+        return total(dict.fromkeys(self.tracked, ZERO), *charges)
+
+    def increase(self, old: Manifest | None, new: Manifest, context: Context) -> Resources:
+        """What admission charges for a write. It never refunds: that is the controller's job."""
+        return increase(self.charge(old, context), self.charge(new, context))
+
+
+def _as_stored(amount: Quantity, rules: Rules) -> Quantity:
+    if Defect.LARGEST_SUFFIX_LOST in rules and amount.notation is Notation.DECIMAL:
+        digits, power = amount.engineering()
+        return ONE * digits if power > 18 else amount
+    return amount
+
+
+class Standing(NamedTuple):
+    """A quota and its usage."""
+
+    quota: Quota
+    used: Resources
+
+    @property
+    def status(self) -> Status:
+        return Status(self.quota.hard, self.used)
+
+
+def quota_refusals(
+    standings: Iterable[Standing], old: Manifest | None, new: Manifest, context: Context
+) -> list[Refusal]:
+    """Every refusal that the server may give: it names whichever failing quota it meets first."""
+    selecting = [each for each in standings if each.quota.selects(new, context.rules)]
+    unspecified = [_unspecified(each.quota, new, context.rules) for each in selecting]
+    if any(unspecified):
+        return list(filter(None, unspecified))
+    exceeded = (_exceeded(each, each.quota.increase(old, new, context)) for each in selecting)
+    return list(filter(None, exceeded))
+
+
+def _unspecified(quota: Quota, pod: Manifest, rules: Rules) -> Refusal | None:
+    if group_kind_of(pod) != POD or any(pods.pod_level(pod, side, rules) for side in SIDES):
+        return None
+    missing = []
+    for key in sorted(_OBLIGATIONS.keys() & quota.hard.keys()):
+        side, name = _OBLIGATIONS[key]
+        lacking = [c for c in pods.containers(pod) if name not in (dig(c, "resources", side) or {})]
+        if lacking:
+            missing.append(f"{key} for: {','.join(sorted(c['name'] for c in lacking))}")
+    text = f"failed quota: {quota.name}: must specify {'; '.join(missing)}"
+    return Refusal.because(Cause.MUST_SPECIFY, text) if missing else None
+
+
+def _exceeded(standing: Standing, requested: Resources) -> Refusal | None:
+    quota, used = standing
+    over = [key for key, amount in requested.items() if used[key] + amount > quota.hard[key]]
+    if not over:
+        return None
+    columns = {"requested": requested, "used": used, "limited": quota.hard}
+    figures = ", ".join(
+        f"{title}: {as_pairs({key: amounts[key] for key in over})}"
+        for title, amounts in columns.items()
+    )
+    return Refusal.because(Cause.EXCEEDED, f"exceeded quota: {quota.name}, {figures}")

@@ -1,0 +1,84 @@
+"""Writes after which Kubernetes leaves a quota's status stale until its next recount."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from . import pods
+from .admission import quotas_apply
+from .defects import Defect
+from .kinds import POD, RESOURCE_QUOTA, SERVICE
+from .ledger import Ledger
+from .manifest import GroupKind, Manifest, dig, group_kind_of, items
+from .quota import Status
+from .resources import resources, total
+
+
+class Write(NamedTuple):
+    """A write that passed admission. A create has no `old`; a failed one is not `stored`."""
+
+    old: Manifest | None
+    new: Manifest
+    subresource: str = ""
+    stored: bool = True
+
+    def updates(self, group_kind: GroupKind) -> bool:
+        return self.old is not None and group_kind_of(self.new) == group_kind
+
+    def changes(self, *path: str) -> bool:
+        return bool(dig(self.old, *path) != dig(self.new, *path))
+
+
+def _actual_resources(pod: Manifest | None) -> list[pods.Demand]:
+    return [pods.declared(status) for status in items(pod, "status", "containerStatuses")]
+
+
+_TRIGGERS: dict[Defect, Callable[[Write], bool]] = {
+    Defect.FAILED_CREATE_CHARGED: lambda write: not write.stored,
+    Defect.NODE_PORTS_NOT_RELEASED: lambda write: (
+        write.updates(SERVICE) and not write.changes("spec", "type")
+    ),
+    Defect.SELECTOR_EDIT_NOT_RECOUNTED: lambda write: (
+        write.updates(RESOURCE_QUOTA)
+        and write.changes("spec", "scopeSelector")
+        and resources(write.old, "spec", "hard") == resources(write.new, "spec", "hard")
+    ),
+    Defect.DEADLINE_MOVE_UNCHECKED: lambda write: (
+        write.updates(POD) and write.changes("spec", "activeDeadlineSeconds")
+    ),
+    Defect.RESIZE_NOT_RELEASED: lambda write: (
+        write.updates(POD) and write.changes("status", "containerStatuses")
+    ),
+}
+
+
+class Staleness(NamedTuple):
+    defect: Defect
+    statuses: dict[str, Status]
+    """Exactly what the quotas show while the defect lasts."""
+
+
+def known_staleness(before: Ledger, write: Write) -> Staleness | None:
+    """The defect of this release that `write` runs into, if any."""
+    rules = before.context.rules
+    for defect, triggers in _TRIGGERS.items():
+        if defect in rules.known_defects and triggers(write):
+            old, new, subresource, _ = write
+            charged = quotas_apply(old, new, subresource, rules.with_defects(defect))
+            statuses = {
+                name: Status(
+                    quota.hard,
+                    total(used, quota.increase(old, new, before.context) if charged else {}),
+                )
+                for name, (quota, used) in before.standings.items()
+            }
+            return Staleness(defect, statuses)
+    return None
+
+
+def waits_for_recount(write: Write) -> bool:
+    """Whether status may lag by design: a resize shows once the node reports other resources."""
+    if not write.updates(POD) or _actual_resources(write.old) != _actual_resources(write.new):
+        return False
+    if write.subresource == "status":
+        return not write.changes("status", "phase")
+    return write.subresource == "resize"

@@ -1,0 +1,132 @@
+"""Whether a rollout can finish under quota.
+
+Pods are assumed to become ready, and removed pods to release their quota in the end.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from .errors import NotModelled
+from .kinds import DEPLOYMENT_CONFIG
+from .ledger import Ledger
+from .manifest import Manifest, dig, group_kind_of
+from .quantity import ZERO, Quantity
+
+
+class Outcome(Enum):
+    COMPLETES = "completes"
+    SLOWED = "slowed"
+    """Some new pods are refused, but removing old ones makes room."""
+    STALLS = "stalls"
+
+
+class Mix(NamedTuple):
+    """How many pods of each template exist at one moment."""
+
+    old: int
+    new: int
+
+
+class Budget(NamedTuple):
+    """One quota key as a rollout sees it."""
+
+    quota: str
+    key: str
+    room: Quantity
+    """The limit, less what everything but this workload's pods uses."""
+    old: Quantity
+    new: Quantity
+
+    def cost(self, mix: Mix) -> Quantity:
+        return self.old * mix.old + self.new * mix.new
+
+    def admits(self, mix: Mix) -> bool:
+        """A key that new pods do not use cannot refuse them, however full it is."""
+        return not (self.new and mix.new) or self.cost(mix) <= self.room
+
+
+class Rollout(NamedTuple):
+    replicas: int
+    surge: int
+    unavailable: int
+    surges_first: bool = False
+    """A DeploymentConfig waits for all of a step's new pods before it removes an old one."""
+
+    @staticmethod
+    def read(workload: Manifest) -> Rollout:
+        """From a Deployment or a DeploymentConfig."""
+        replicas = dig(workload, "spec", "replicas")
+        replicas = 1 if replicas is None else replicas
+        strategy = dig(workload, "spec", "strategy") or {}
+        if strategy.get("type") == "Recreate":
+            return Rollout(replicas, 0, replicas)
+        if strategy.get("type") == "Custom":
+            raise NotModelled("a Custom deployment strategy")
+        config = group_kind_of(workload) == DEPLOYMENT_CONFIG
+        written = strategy.get("rollingParams" if config else "rollingUpdate")
+        surge, unavailable = dig(written, "maxSurge"), dig(written, "maxUnavailable")
+        surge = -_scaled(surge, -replicas) if _is_share(surge) else surge
+        unavailable = _scaled(unavailable, replicas) if _is_share(unavailable) else unavailable
+        # If both round to zero nothing could ever move, so one pod may be unavailable.
+        return Rollout(replicas, surge, min(unavailable or int(not surge), replicas), config)
+
+    def required(self) -> list[Mix]:
+        """The moments that must fit for the rollout to finish."""
+        if self.surges_first:
+            return list(self._steps())
+        # A Deployment gets by with one new pod at a time beside the fewest old pods it may keep.
+        # Cost is linear between these corners.
+        kept = self.replicas - self.unavailable
+        corners = {n for n in (1, kept, kept + 1, self.replicas) if 1 <= n <= self.replicas}
+        return [Mix(max(0, kept - (new - 1)), new) for new in sorted(corners)]
+
+    def peaks(self) -> list[Mix]:
+        """The dearest moments when nothing holds it back."""
+        if self.surges_first:
+            return [Mix(self.replicas, 0), *self._steps()]
+        extra = min(self.surge, self.replicas)
+        return [Mix(self.replicas, extra), Mix(extra, self.replicas)]
+
+    def outcome(self, budgets: Sequence[Budget]) -> Outcome:
+        def fit(mixes: list[Mix]) -> bool:
+            return all(budget.admits(mix) for budget in budgets for mix in mixes)
+
+        if not fit(self.required()):
+            return Outcome.STALLS
+        # With no surge, the first new pods arrive as soon as the first old ones have gone.
+        first = Mix(self.replicas - self.unavailable, self.unavailable)
+        return Outcome.COMPLETES if fit([*self.peaks(), first]) else Outcome.SLOWED
+
+    def _steps(self) -> Iterator[Mix]:
+        old, new = self.replicas, 0
+        while new < self.replicas:
+            new = min(self.replicas, self.replicas + self.surge - old)
+            yield Mix(old, new)
+            old = max(0, self.replicas - self.unavailable - new)
+
+
+def _is_share(value: object) -> bool:
+    return value is None or isinstance(value, str)
+
+
+def _scaled(share: str | None, replicas: int) -> int:
+    """A percentage of `replicas`, rounded down. The default is 25%."""
+    match = re.fullmatch(r"([0-9]{1,9})%", "25%" if share is None else share)
+    if not match:
+        raise NotModelled(f"{share!r} as maxSurge or maxUnavailable")
+    return int(match[1]) * replicas // 100
+
+
+def budgets(ledger: Ledger, old_pod: Manifest, new_pod: Manifest, running: int) -> list[Budget]:
+    """Every key that either pod is charged to. `ledger` holds `running` of the old pods."""
+    found = []
+    for quota, used in ledger.standings.values():
+        old, new = (quota.charge(pod, ledger.context) for pod in (old_pod, new_pod))
+        for key in sorted({*old, *new}):
+            room = quota.hard[key] - used[key] + old.get(key, ZERO) * running
+            found.append(Budget(quota.name, key, room, old.get(key, ZERO), new.get(key, ZERO)))
+    return found

@@ -1,0 +1,139 @@
+"""What each kind of object costs, under every key that a quota could track."""
+
+from collections.abc import Callable
+
+from . import pods
+from .context import Context
+from .kinds import DEVICE_CLAIM, DEVICE_CLASS, POD, SERVICE, VOLUME_CLAIM
+from .manifest import GroupKind, Manifest, Ref, annotation, dig, group_kind_of, items
+from .quantity import ONE, UNIT, ZERO
+from .resources import (
+    COMPUTE,
+    SIDES,
+    Resources,
+    is_extended,
+    is_hugepages,
+    is_native,
+    largest,
+    resources,
+    total,
+)
+from .rules import Feature
+
+STORAGE_CLASS_KEY = ".storageclass.storage.k8s.io/"
+DEVICE_CLASS_KEY = ".deviceclass.resource.k8s.io/devices"
+IMPLICIT_DEVICE = "deviceclass.resource.kubernetes.io/"
+ALL_DEVICES = 32
+
+COMPUTE_KEYS = frozenset({*COMPUTE, *(f"{side}.{name}" for side in SIDES for name in COMPUTE)})
+_CLAIM_KEYS = ("persistentvolumeclaims", "requests.storage")
+_KINDS_BY_KEY = {
+    **dict.fromkeys(("pods", *COMPUTE_KEYS), POD),
+    **dict.fromkeys(("services.nodeports", "services.loadbalancers"), SERVICE),
+    "requests.storage": VOLUME_CLAIM,
+}
+
+
+def usage(manifest: Manifest, context: Context) -> Resources:
+    group_kind = group_kind_of(manifest)
+    counts = dict.fromkeys(context.kinds[group_kind].count_keys, ONE)
+    beyond = _BEYOND_COUNTS.get(group_kind)
+    return counts | beyond(manifest, context) if beyond else counts
+
+
+def kinds_behind(key: str, context: Context) -> tuple[GroupKind, ...]:
+    """The kinds that can add to a quota key. A key with none is stored but never enforced."""
+    if counted := context.kinds.counted_by(key):
+        return (counted.group_kind,)
+    if key in _KINDS_BY_KEY:
+        return (_KINDS_BY_KEY[key],)
+    if key.partition(STORAGE_CLASS_KEY)[2] in _CLAIM_KEYS:
+        return (VOLUME_CLAIM,)
+    if key.endswith(DEVICE_CLASS_KEY) and Feature.DEVICE_CLAIMS in context.rules:
+        return (DEVICE_CLAIM,)
+    if is_hugepages(key.removeprefix("requests.")):
+        return (POD,)
+    extended = key.startswith("requests.") and not is_native(key)
+    if Feature.EXTENDED_DEVICES in context.rules:
+        implicit = key.startswith(f"requests.{IMPLICIT_DEVICE}")
+        return (POD, DEVICE_CLAIM) if extended or implicit else ()
+    return (POD,) if extended else ()
+
+
+def _pod(pod: Manifest, context: Context) -> Resources:
+    if not pods.is_live(pod, context):
+        return {}
+    requests, limits = pods.demand(pod, context.rules)
+    cost = {"pods": ONE} | {f"limits.{name}": limits[name] for name in COMPUTE if name in limits}
+    for name, amount in requests.items():
+        if name in COMPUTE or is_hugepages(name):
+            cost[name] = cost[f"requests.{name}"] = amount
+        elif is_extended(name) or name.startswith(IMPLICIT_DEVICE):
+            cost[f"requests.{name}"] = amount
+    return cost
+
+
+def _service(service: Manifest, _: Context) -> Resources:
+    ports = items(service, "spec", "ports")
+    match dig(service, "spec", "type"):
+        case "NodePort":
+            return {"services.nodeports": ONE * len(ports)}
+        case "LoadBalancer":
+            if service["spec"].get("allocateLoadBalancerNodePorts") is False:
+                ports = [port for port in ports if port.get("nodePort")]
+            return {"services.loadbalancers": ONE, "services.nodeports": ONE * len(ports)}
+    return {}
+
+
+def storage_class_of(claim: Manifest) -> str | None:
+    older = annotation(claim, "volume.beta.kubernetes.io/storage-class")
+    return dig(claim, "spec", "storageClassName") if older is None else older
+
+
+def _volume_claim(claim: Manifest, context: Context) -> Resources:
+    sizes = resources(claim, "spec", "resources", "requests")
+    if Feature.EXPANSION_RECOVERY in context.rules:
+        sizes = largest(sizes, resources(claim, "status", "allocatedResources"))
+    cost = {
+        "persistentvolumeclaims": ONE,
+        "requests.storage": sizes.get("storage", ZERO).rounded_up(UNIT),
+    }
+    if storage_class := storage_class_of(claim):
+        cost |= {storage_class + STORAGE_CLASS_KEY + key: amount for key, amount in cost.items()}
+    return cost
+
+
+def _device_claim(claim: Manifest, context: Context) -> Resources:
+    if Feature.DEVICE_CLAIMS not in context.rules:
+        return {}
+    by_class = total(
+        # Any one alternative may be granted, so each class is charged its largest.
+        *(
+            largest(*map(_devices, items(request, "firstAvailable") or [request]))
+            for request in items(claim, "spec", "devices", "requests")
+        )
+    )
+    cost = {name + DEVICE_CLASS_KEY: count for name, count in by_class.items()}
+    # A claim generated for a pod's extended resources repeats what that pod already pays.
+    generated = annotation(claim, "resource.kubernetes.io/extended-resource-claim") == "true"
+    if Feature.EXTENDED_DEVICES in context.rules and not generated:
+        for name, count in by_class.items():
+            device_class = context.classes.get(Ref(DEVICE_CLASS, name))
+            aliases = (IMPLICIT_DEVICE + name, dig(device_class, "spec", "extendedResourceName"))
+            cost = total(cost, {f"requests.{alias}": count for alias in aliases if alias})
+    return cost
+
+
+def _devices(request: Manifest) -> Resources:
+    wanted = request.get("exactly") or request  # before resource.k8s.io/v1 the fields were inline
+    counts = {"ExactCount": wanted.get("count") or 1, "All": ALL_DEVICES}
+    count = counts.get(wanted.get("allocationMode") or "ExactCount", 0)
+    return {wanted.get("deviceClassName") or "": ONE * count}
+
+
+_BEYOND_COUNTS: dict[GroupKind, Callable[[Manifest, Context], Resources]] = {
+    POD: _pod,
+    SERVICE: _service,
+    VOLUME_CLAIM: _volume_claim,
+    DEVICE_CLAIM: _device_claim,
+}

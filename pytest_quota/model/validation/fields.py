@@ -1,0 +1,64 @@
+"""The API server's forms of complaint, and the checks that several kinds share."""
+
+import json
+from collections.abc import Iterator
+
+from ..quantity import ZERO, Quantity
+from ..resources import COMPUTE, is_extended, is_hugepages, is_native, is_qualified
+from ..usage import COMPUTE_KEYS
+from ..verdict import Reason
+
+COUNT_KEYS = frozenset(
+    {
+        "configmaps",
+        "persistentvolumeclaims",
+        "pods",
+        "replicationcontrollers",
+        "resourcequotas",
+        "secrets",
+        "services",
+        "services.loadbalancers",
+        "services.nodeports",
+    }
+)
+
+
+def invalid(field: str, value: object, why: str) -> Reason:
+    shown = json.dumps(value, default=str, separators=(",", ":"))
+    return Reason(f"Invalid value: {shown}: {why}", field)
+
+
+def forbidden(field: str, why: str) -> Reason:
+    return Reason(f"Forbidden: {why}", field)
+
+
+def required(field: str, why: str = "") -> Reason:
+    return Reason(f"Required value: {why}" if why else "Required value", field)
+
+
+def is_quota_name(name: str) -> bool:
+    """Whether a quota may hold this key without a slash."""
+    known = name in COMPUTE_KEYS or name in COUNT_KEYS or name == "requests.storage"
+    return known or is_hugepages(name.removeprefix("requests."))
+
+
+def name_problems(field: str, name: str) -> Iterator[Reason]:
+    if not is_qualified(name):
+        yield invalid(field, name, "must be a qualified name")
+    elif "/" not in name and name != "storage" and not is_quota_name(name):
+        yield invalid(field, name, "must be a standard resource type or fully qualified")
+
+
+def container_name_problems(field: str, name: str) -> Iterator[Reason]:
+    yield from name_problems(field, name)
+    if "/" not in name and name not in COMPUTE and not is_hugepages(name):
+        yield invalid(field, name, "must be a standard resource for containers")
+    elif not is_native(name) and not is_extended(name):
+        yield invalid(field, name, "doesn't follow extended resource name standard")
+
+
+def amount_problems(field: str, name: str, amount: Quantity) -> Iterator[Reason]:
+    if amount < ZERO:
+        yield invalid(field, amount, "must be greater than or equal to 0")
+    if not amount.is_whole and (name in COUNT_KEYS or is_extended(name)):
+        yield invalid(field, amount, "must be an integer")

@@ -1,0 +1,90 @@
+"""What an update or a resize may change in a pod."""
+
+from collections.abc import Iterator
+
+from .. import pods
+from ..errors import NotModelled
+from ..manifest import Manifest, dig, items
+from ..resources import CPU_AND_MEMORY, SIDES, Resources
+from ..rules import Feature, Rules
+from ..verdict import Reason
+from .fields import forbidden, invalid
+
+_IMMUTABLE = forbidden("spec", "pod updates may not change fields other than images and the like")
+
+
+def pod_update_problems(
+    old: Manifest, new: Manifest, subresource: str, rules: Rules
+) -> Iterator[Reason]:
+    if [c["name"] for c in pods.containers(old)] != [c["name"] for c in pods.containers(new)]:
+        raise NotModelled("adding, removing or reordering a pod's containers")
+    if subresource == "resize":
+        if Feature.RESIZE not in rules:
+            raise NotModelled("a resize on a cluster without in-place resize")
+        yield from _resize_problems(old, new, rules)
+        return
+    before, after = (dig(pod, "spec", "activeDeadlineSeconds") for pod in (old, new))
+    if before is not None and after is None:
+        why = "must not update from a positive integer to nil value"
+        yield invalid("spec.activeDeadlineSeconds", None, why)
+    elif before is not None and after > before:
+        why = "must be less than or equal to previous value"
+        yield invalid("spec.activeDeadlineSeconds", after, why)
+    elif _fixed_parts(old) != _fixed_parts(new):
+        if Feature.RESIZE in rules and Feature.RESIZE_SUBRESOURCE not in rules:
+            yield from _resize_problems(old, new, rules)
+        else:
+            yield _IMMUTABLE
+
+
+def _fixed_parts(pod: Manifest) -> list[object]:
+    fields = [
+        dig(pod, "spec", key) for key in ("priorityClassName", "runtimeClassName", "affinity")
+    ]
+    return [*fields, *map(pods.declared, (pod["spec"], *pods.containers(pod)))]
+
+
+def _resize_problems(old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
+    if dig(old, "spec", "resources") is not None:
+        if Feature.POD_LEVEL_RESIZE in rules:
+            raise NotModelled("resizing a pod that has pod-level resources")
+        yield forbidden("[]", "pods with pod-level resources cannot be resized")
+        return
+    qos = dig(old, "status", "qosClass") or pods.qos_class(old, rules)
+    if qos != pods.qos_class(new, rules):
+        yield invalid("spec", qos, "Pod QOS Class may not change as a result of resizing")
+    for key in pods.CONTAINER_LISTS:
+        pairs = zip(items(old, "spec", key), items(new, "spec", key), strict=True)
+        for index, (before, after) in enumerate(pairs):
+            if key == "containers" or _is_resizable_init(before, rules):
+                yield from _container_problems(f"spec.{key}[{index}]", before, after, rules)
+            elif pods.declared(before) != pods.declared(after):
+                yield forbidden("spec", "resources for non-sidecar init containers are immutable")
+
+
+def _is_resizable_init(container: Manifest, rules: Rules) -> bool:
+    return (Feature.SIDECAR_RESIZE if pods.is_sidecar(container) else Feature.INIT_RESIZE) in rules
+
+
+def _container_problems(path: str, old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
+    was, now = pods.declared(old), pods.declared(new)
+    for side, before, after in zip(SIDES, was, now, strict=True):
+        if before.keys() - after.keys() and Feature.RESIZE_SUBRESOURCE in rules:
+            yield forbidden(f"{path}.resources.{side}", f"resource {side} cannot be removed")
+        if _others(before) != _others(after):
+            yield forbidden("spec", "only cpu and memory resources are mutable")
+    restarts = {"resourceName": "memory", "restartPolicy": "RestartContainer"}
+    limit, previous = now.limits.get("memory"), was.limits.get("memory")
+    if (
+        Feature.MEMORY_SHRINKS_ONLY_BY_RESTART in rules
+        and restarts not in items(new, "resizePolicy")
+        and limit is not None
+        and (previous is None or limit < previous)
+    ):
+        verb = "added" if previous is None else "decreased"
+        why = f"memory limits cannot be {verb} unless resizePolicy is RestartContainer"
+        yield forbidden(f"{path}.resources.limits[memory]", why)
+
+
+def _others(amounts: Resources) -> Resources:
+    return {name: amount for name, amount in amounts.items() if name not in CPU_AND_MEMORY}

@@ -1,0 +1,79 @@
+"""What admission answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from .kinds import Kind
+from .manifest import Manifest
+
+
+class Cause(Enum):
+    MALFORMED = "malformed"
+    INVALID = "invalid"
+    ALREADY_EXISTS = "already exists"
+    CLASS = "refused by its class"
+    LIMIT_RANGE = "outside a LimitRange"
+    MUST_SPECIFY = "must specify"
+    EXCEEDED = "exceeded quota"
+
+
+_CODES = {Cause.MALFORMED: 400, Cause.ALREADY_EXISTS: 409, Cause.INVALID: 422}
+
+
+class Reason(NamedTuple):
+    """One thing that is wrong, in the API server's words. Only validation names a field."""
+
+    text: str
+    field: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.text}" if self.field else self.text
+
+
+@dataclass(frozen=True)
+class Admitted:
+    manifest: Manifest
+    """The object as it is stored, with the defaults that bear on quota."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    cause: Cause
+    reasons: tuple[Reason, ...] = ()
+
+    @staticmethod
+    def because(cause: Cause, *texts: str) -> Refusal:
+        return Refusal(cause, tuple(map(Reason, texts)))
+
+    @staticmethod
+    def if_any(cause: Cause, reasons: Iterable[Reason]) -> Refusal | None:
+        distinct = tuple(dict.fromkeys(reasons))
+        return Refusal(cause, distinct) if distinct else None
+
+    @property
+    def code(self) -> int:
+        return _CODES.get(self.cause, 403)
+
+    def message(self, kind: Kind, name: str) -> str:
+        why = ", ".join(map(str, self.reasons))
+        if len(self.reasons) > 1:
+            why = f"[{why}]"
+        group, _, version = kind.api_version.rpartition("/")
+        match self.cause:
+            case Cause.MALFORMED:
+                return (
+                    f'{kind.name} in version "{version}" cannot be handled as a {kind.name}: {why}'
+                )
+            case Cause.INVALID:
+                return f'{kind.name}{"." if group else ""}{group} "{name}" is invalid: {why}'
+            case Cause.ALREADY_EXISTS:
+                return f'{kind.resource} "{name}" already exists'
+            case _:
+                return f'{kind.resource} "{name}" is forbidden: {why}'
+
+
+Verdict = Admitted | Refusal
