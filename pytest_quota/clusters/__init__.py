@@ -1,0 +1,1 @@
+"""The three ways to a cluster. Each yields the same small value."""

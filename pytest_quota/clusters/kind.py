@@ -1,0 +1,62 @@
+"""A kind cluster made for one run, through pytest-kind."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+from ..errors import BadInput, ClusterError
+from ..kube.connection import Connection
+from . import conda
+from .cluster import Cluster
+from .watchdog import watchdog
+
+# pytest-kind would download 0.17, whose default node is Kubernetes 1.25.
+_VERSION = "0.31"
+_DELETE = '"$2" delete cluster --name "$3" --kubeconfig "$1/kubeconfig"; rm -rf -- "$1"'
+
+
+@contextmanager
+def kind_cluster(
+    run_id: str, image: str | None, program: str | None, keep: bool
+) -> Iterator[Cluster]:
+    try:
+        from pytest_kind import KindCluster
+    except ImportError:
+        raise BadInput("--quota-cluster kind needs pytest-kind: install the [kind] extra") from None
+    kind = _program(program)
+    # pytest-kind adopts, and then deletes, any cluster that has the name. No other has this one.
+    name = f"pytest-quota-{run_id}"
+    folder = Path(tempfile.mkdtemp(prefix="pytest-quota-"))
+    kubeconfig = folder / "kubeconfig"
+    with watchdog(":" if keep else _DELETE, str(folder), str(kind), name):
+        with chdir(folder):  # its constructor makes a folder in the current one
+            made = KindCluster(name, kubeconfig, image=image, kind_path=kind)
+        try:
+            made.create()
+        except subprocess.CalledProcessError:
+            raise ClusterError("kind could not create a cluster. Is Docker running?") from None
+        if keep:
+            print(f"pytest-quota: keeping {name}, KUBECONFIG={kubeconfig}", file=sys.stderr)
+        yield Cluster("kind", Connection(str(kubeconfig), f"kind-{name}"), _gateway(name))
+
+
+def _program(chosen: str | None) -> Path:
+    found = shutil.which(chosen or "kind")
+    if chosen and not found:
+        raise BadInput(f"--kind-bin: {chosen} is not an executable")
+    return Path(found).absolute() if found else conda.programs("kubernetes-kind", _VERSION) / "kind"
+
+
+def _gateway(name: str) -> str:
+    """This machine's address on the node's network, or nothing if the engine does not tell."""
+    engine = shutil.which(os.environ.get("KIND_EXPERIMENTAL_PROVIDER") or "docker")
+    if not engine:
+        return ""
+    template = "{{range .NetworkSettings.Networks}}{{.Gateway}}{{end}}"
+    command = [engine, "inspect", "--format", template, f"{name}-control-plane"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()

@@ -1,0 +1,1 @@
+"""The `pytest-quota` subcommands. Each module has `configure(parser)` and `run(arguments)`."""

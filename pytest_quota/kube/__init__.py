@@ -1,0 +1,1 @@
+"""Requests, watches and discovery in plain dicts, over the `kubernetes` client's transport."""

@@ -1,0 +1,143 @@
+"""The verbs of the Kubernetes API."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from urllib.parse import quote
+
+from ..model.kinds import BUILT_IN, SECRET, Kind, Kinds
+from ..model.manifest import GroupKind, Manifest, dig, name_of
+from .transport import ApiError, OutcomeUnknown, Transport
+
+PAGE = 500
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
+
+
+class Client:
+    def __init__(self, transport: Transport, kinds: Kinds = BUILT_IN) -> None:
+        self.transport = transport
+        self.kinds = kinds
+
+    def get(self, group_kind: GroupKind, name: str, namespace: str = "") -> Manifest | None:
+        kind = self.kinds[group_kind]
+        try:
+            found = self.transport.request("GET", path(kind, namespace, name), headers=accept(kind))
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+        return typed(found, kind)
+
+    def pages(
+        self, group_kind: GroupKind, namespace: str = "", selector: str = "", metadata: bool = False
+    ) -> Iterator[Manifest]:
+        """A list, page by page. Without a namespace it spans the cluster."""
+        kind = self.kinds[group_kind]
+        query: dict[str, object] = {"limit": PAGE} | (
+            {"labelSelector": selector} if selector else {}
+        )
+        while True:
+            page = self.transport.request(
+                "GET", path(kind, namespace), query=query, headers=accept(kind, metadata, "List")
+            )
+            page["items"] = [typed(item, kind) for item in page.get("items") or []]
+            query["continue"] = dig(page, "metadata", "continue")
+            yield page
+            if not query["continue"]:
+                return
+
+    def list(
+        self, group_kind: GroupKind, namespace: str = "", selector: str = "", metadata: bool = False
+    ) -> list[Manifest]:
+        pages = self.pages(group_kind, namespace, selector, metadata)
+        return [item for page in pages for item in page["items"]]
+
+    def post(self, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        """A create that is sent once, so that it can end in OutcomeUnknown."""
+        return self.transport.request(
+            "POST", self._path_to(manifest), manifest, query=_dry(dry_run), once=not dry_run
+        )
+
+    def create(self, manifest: Manifest) -> Manifest:
+        """For an object whose name is ours alone, so that finding it means that we made it."""
+        for _ in range(10):
+            try:
+                return self.post(manifest)
+            except OutcomeUnknown:
+                if found := self.read(manifest):
+                    return found
+        return self.post(manifest)
+
+    def read(self, manifest: Manifest) -> Manifest | None:
+        """The stored version of an object."""
+        namespace = dig(manifest, "metadata", "namespace") or ""
+        return self.get(self.kinds.of(manifest).group_kind, name_of(manifest), namespace)
+
+    def patch(
+        self,
+        manifest: Manifest,
+        patch: Mapping[str, object],
+        subresource: str = "",
+        *,
+        dry_run: bool = False,
+        once: bool = False,
+    ) -> Manifest:
+        """A JSON merge patch."""
+        where = self._path_to(manifest, name_of(manifest), subresource)
+        return self.transport.request(
+            "PATCH", where, patch, query=_dry(dry_run), headers=_MERGE_PATCH, once=once
+        )
+
+    def replace(self, manifest: Manifest, subresource: str = "") -> Manifest:
+        """Fails with 409 unless the manifest's resourceVersion is the current one."""
+        where = self._path_to(manifest, name_of(manifest), subresource)
+        return self.transport.request("PUT", where, manifest, once=True)
+
+    def delete(self, manifest: Manifest, grace_seconds: int | None = None) -> Manifest | None:
+        """The server's answer, a Status or the object. None if the object was already gone."""
+        options = {"propagationPolicy": "Background", "gracePeriodSeconds": grace_seconds}
+        try:
+            return self.transport.request(
+                "DELETE", self._path_to(manifest, name_of(manifest)), options
+            )
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    def delete_all(self, group_kind: GroupKind, namespace: str, selector: str) -> None:
+        where = path(self.kinds[group_kind], namespace)
+        self.transport.request("DELETE", where, query={"labelSelector": selector})
+
+    def _path_to(self, manifest: Manifest, *rest: str) -> str:
+        known = self.kinds.of(manifest)
+        kind = Kind(manifest["apiVersion"], known.name, known.plural, known.namespaced)
+        return path(kind, dig(manifest, "metadata", "namespace") or "", *rest)
+
+
+def path(kind: Kind, namespace: str = "", *rest: str) -> str:
+    root = f"/apis/{kind.api_version}" if "/" in kind.api_version else f"/api/{kind.api_version}"
+    scope = ("namespaces", namespace) if namespace and kind.namespaced else ()
+    return "/".join(
+        [root, *(quote(part, safe="") for part in (*scope, kind.plural, *rest) if part)]
+    )
+
+
+def accept(kind: Kind, metadata: bool = False, suffix: str = "") -> dict[str, str]:
+    """Secrets are only ever read as metadata, so their values never reach this process."""
+    return {"Accept": _METADATA.format(suffix)} if metadata or kind.group_kind == SECRET else {}
+
+
+def typed(item: Manifest, kind: Kind) -> Manifest:
+    """Items of a list name no kind, and metadata names the wrong one."""
+    item.update(apiVersion=kind.api_version, kind=kind.name)
+    item["metadata"].pop("managedFields", None)
+    if kind.group_kind == SECRET:  # this annotation repeats the values
+        applied = "kubectl.kubernetes.io/last-applied-configuration"
+        (item["metadata"].get("annotations") or {}).pop(applied, None)
+    return item
+
+
+def _dry(dry_run: bool) -> dict[str, object]:
+    return {"dryRun": "All"} if dry_run else {}

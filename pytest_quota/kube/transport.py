@@ -1,0 +1,205 @@
+"""HTTP to an API server, riding out throttling and restarts."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+from urllib.parse import urlencode
+
+import orjson
+import urllib3
+from kubernetes.client.rest import RESTClientObject
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_before_delay
+from urllib3.exceptions import HTTPError, NewConnectionError, SSLError
+
+from ..errors import ClusterError, ClusterLost
+from ..model.manifest import Manifest
+from .connection import Connection
+
+PATIENCE = 30.0
+"""How many seconds the server may stay away: enough for a restart."""
+_NOT_PERMITTED = re.compile(r'User ".*" cannot ')
+
+
+class ApiError(ClusterError):
+    """The server answered, with an error."""
+
+    def __init__(self, code: int, status: Manifest) -> None:
+        self.code = code
+        self.status = status
+        self.message: str = status.get("message") or ""
+        super().__init__(f"the API server answered {code}: {self.message}")
+
+
+class NotPermitted(ApiError, ClusterLost):
+    """Authentication or authorisation failed."""
+
+
+class OutcomeUnknown(ClusterError):
+    """A write got no proper answer, and may or may not have happened."""
+
+
+class _Transient(Exception):
+    def __init__(self, error: Exception, *, retry_after: float = 0, arrived: bool = True) -> None:
+        self.error = error
+        self.retry_after = retry_after
+        self.arrived = arrived
+
+
+class Transport:
+    def __init__(self, connection: Connection, patience: float = PATIENCE) -> None:
+        self.patience = patience
+        self.lost = 0.0
+        """Seconds spent on retries so far, which no wait should hold against the cluster."""
+        self.recovered_at = float("-inf")
+        """When the server last came back from an outage."""
+        self._configuration = connection.configuration()
+        self._configuration.connection_pool_maxsize = 48
+        self.server: str = self._configuration.host.rstrip("/")
+        # Watches get their own connections, so that a dry run and the write after it share one,
+        # and therefore one of the cluster's API servers.
+        self._requests, self._streams = (
+            RESTClientObject(self._configuration).pool_manager for _ in range(2)
+        )
+        self._gone: ClusterLost | None = None
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        headers: Mapping[str, str] | None = None,
+        once: bool = False,
+    ) -> Manifest:
+        """With `once`, a request that may have arrived is not sent again: OutcomeUnknown."""
+        if self._gone:
+            raise self._gone
+        url = f"{path}?{urlencode(query)}" if query else path
+        payload = None if body is None else json.dumps(body).encode()
+        started, away = monotonic(), False
+
+        def attempt() -> Manifest:
+            nonlocal away
+            if away:  # a server that is starting answers wrongly before it is ready
+                self._insist_on_readiness()
+            try:
+                return self._decoded(self._send(self._requests, method, url, payload, headers))
+            except _Transient as transient:
+                away = isinstance(transient.error, HTTPError)
+                if once and transient.arrived:
+                    raise OutcomeUnknown(f"{method} {path}: {transient.error}") from None
+                raise
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(_Transient),
+            wait=_pause,
+            stop=stop_before_delay(self.patience),
+            reraise=True,
+        )
+        try:
+            return retrying(attempt)
+        except _Transient as transient:
+            if not away:
+                raise transient.error from None
+            self._gone = ClusterLost(f"cannot reach {self.server}: {_root(transient.error)}")
+            raise self._gone from None
+        finally:
+            if retrying.statistics["attempt_number"] > 1:
+                self.lost += monotonic() - started
+                if away and monotonic() - started > 1:
+                    self.recovered_at = monotonic()
+
+    def stream(
+        self, path: str, query: Mapping[str, object], headers: Mapping[str, str]
+    ) -> urllib3.BaseHTTPResponse:
+        """One attempt at opening a watch."""
+        try:
+            url = f"{path}?{urlencode(query)}"
+            response = self._send(self._streams, "GET", url, None, headers, stream=True)
+            if response.status != 200:
+                self._decoded(response)
+        except _Transient as transient:
+            raise transient.error from None
+        return response
+
+    def close(self) -> None:
+        self._requests.clear()
+        self._streams.clear()
+
+    def is_ready(self) -> bool:
+        with suppress(_Transient):
+            self._insist_on_readiness()
+            return True
+        return False
+
+    def _insist_on_readiness(self) -> None:
+        response = self._send(self._requests, "GET", "/readyz", None, None)
+        if response.status >= 500:
+            raise _Transient(HTTPError("the server is not ready"))
+
+    def _send(
+        self,
+        pool: urllib3.PoolManager,
+        method: str,
+        url: str,
+        payload: bytes | None,
+        headers: Mapping[str, str] | None,
+        stream: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        sent = {"Accept": "application/json", "Content-Type": "application/json"}
+        sent |= {"User-Agent": "pytest-quota", **(headers or {})}
+        # Asking each time lets an exec plugin renew an expiring token.
+        sent |= {a["key"]: a["value"] for a in self._configuration.auth_settings().values()}
+        read = 90 if stream else min(20, self.patience)
+        try:
+            return pool.urlopen(
+                method,
+                self.server + url,
+                body=payload,
+                headers=sent,
+                retries=False,
+                preload_content=not stream,
+                timeout=urllib3.Timeout(connect=min(5, self.patience), read=read),
+            )
+        except HTTPError as error:
+            if isinstance(error, SSLError) and "CERTIFICATE" in str(error).upper():
+                raise ClusterLost(f"cannot reach {self.server}: {_root(error)}") from None
+            raise _Transient(error, arrived=not isinstance(error, NewConnectionError)) from None
+
+    def _decoded(self, response: urllib3.BaseHTTPResponse) -> Manifest:
+        content: Any = None
+        with suppress(orjson.JSONDecodeError):
+            content = orjson.loads(response.data)
+        if response.status < 300 and isinstance(content, dict):
+            return content
+        if not isinstance(content, dict):
+            content = {"message": response.data[:200].decode(errors="replace").strip()}
+        error = ApiError(response.status, content)
+        if response.status == 429:
+            seconds = response.headers.get("Retry-After", "")
+            wait = min(int(seconds), 10) if seconds.isdecimal() else 0
+            raise _Transient(error, retry_after=wait, arrived=False)
+        if response.status in (502, 503) and content.get("kind") != "Status":
+            raise _Transient(HTTPError(f"a proxy answered {response.status}"))
+        if response.status >= 500:
+            raise _Transient(error)
+        if response.status == 401 or _NOT_PERMITTED.search(error.message):
+            raise NotPermitted(response.status, content)
+        raise error
+
+
+def _pause(state: RetryCallState) -> float:
+    transient = state.outcome and state.outcome.exception()
+    asked = transient.retry_after if isinstance(transient, _Transient) else 0
+    return asked or min(0.02 * 2.0**state.attempt_number, 0.5)
+
+
+def _root(error: BaseException) -> str:
+    """The innermost cause, without urllib3's object addresses."""
+    return _root(error.__cause__) if error.__cause__ else str(error)

@@ -1,0 +1,55 @@
+"""Waiting for a cluster, against a clock that stops while its API server is away."""
+
+from collections.abc import Iterator
+from threading import Event
+from time import monotonic
+
+from .transport import Transport
+
+# After a restart the controllers reconnect with a back-off of their own, of up to a minute.
+_RECONNECTION = 60.0
+
+
+class Wait:
+    """Iterate to look: at once, whenever `changed` is set, and a last time at the deadline.
+
+    Watches set `changed`. What no watch reports, such as admission's caches, is looked at again
+    after `pause` seconds, doubling up to `longest_pause`.
+    """
+
+    def __init__(
+        self,
+        transport: Transport,
+        seconds: float,
+        changed: Event | None = None,
+        pause: float = 0.1,
+        longest_pause: float = 1,
+    ) -> None:
+        self.seconds = seconds
+        self._transport, self._changed, self._pause = transport, changed or Event(), pause
+        self._longest_pause = longest_pause
+        self.restart()
+
+    def restart(self) -> None:
+        self._started, self._lost_before = monotonic(), self._transport.lost
+
+    @property
+    def elapsed(self) -> float:
+        return max(0, monotonic() - self._started - (self._transport.lost - self._lost_before))
+
+    @property
+    def remaining(self) -> float:
+        reconnecting = self._transport.recovered_at + _RECONNECTION - monotonic()
+        return max(self.seconds - self.elapsed, reconnecting)
+
+    def __iter__(self) -> Iterator[bool]:
+        """Yields whether this look follows a pause in which nothing changed."""
+        quiet, pause = False, self._pause
+        while True:
+            last = self.remaining <= 0
+            self._changed.clear()
+            yield quiet or last
+            if last and self.remaining <= 0:
+                return
+            quiet = not self._changed.wait(max(0, min(pause, self.remaining)))
+            pause = min(2 * pause, self._longest_pause) if quiet else pause
