@@ -1,0 +1,55 @@
+"""What an unquoted scalar means to Kubernetes, whose YAML is neither quite 1.1 nor 1.2.
+
+`y` and `off` are booleans, `010` is eight and `1e3` is a thousand, but dates and `1:30` are text.
+"""
+
+import re
+from decimal import Decimal
+from math import inf, isfinite, nan
+
+Scalar = str | int | float | bool | None
+
+_WORDS: dict[str, Scalar] = {
+    spelling: value
+    for words, value in (
+        ("y yes true on", True),
+        ("n no false off", False),
+        ("~ null", None),
+        (".inf +.inf -.inf", inf),
+    )
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None, ".nan": nan, ".NaN": nan, ".NAN": nan}
+_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|[1-9][0-9]{0,19})")
+_OCTAL = re.compile(r"[-+]?0[0-7]*")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+
+
+def plain(text: str) -> Scalar:
+    if text in _WORDS:
+        value = _WORDS[text]
+        if isinstance(value, float):
+            raise ValueError("infinity and NaN cannot be sent as JSON: quote the value")
+        return value
+    if text[0] not in "0123456789+-.":
+        return text
+    digits = text.replace("_", "")
+    base = 8 if _OCTAL.fullmatch(digits) else 0
+    if (base or _INTEGER.fullmatch(digits)) and -(2**63) <= int(digits, base) < 2**64:
+        return int(digits, base)
+    return number(digits) if _FLOAT.fullmatch(digits) and isfinite(float(digits)) else text
+
+
+def number(text: str) -> int | float:
+    """A float as it reaches the server: Go writes a whole one below 1e21 as an integer."""
+    value = float(text)
+    if not isfinite(value):
+        raise ValueError("a number is too large, or is none")
+    return int(Decimal(repr(value))) if value.is_integer() and abs(value) < 1e21 else value
+
+
+def as_key(value: object) -> str:
+    if value is None or isinstance(value, dict | list):
+        why = "a key must be text"
+        raise ValueError(f"{why} (is this a template?)" if isinstance(value, dict) else why)
+    return str(value).lower() if isinstance(value, bool) else str(value)
