@@ -1,0 +1,31 @@
+"""Tells whether a Kubernetes or OpenShift cluster accounts for quota correctly.
+
+The names here are the whole Python interface; every submodule is private. They load on first use,
+because pytest imports this package in every project where it is installed.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .audit import audit_cluster
+    from .check import check_manifests
+    from .harness.failures import Refused
+    from .harness.namespace import QuotaNamespace
+    from .harness.namespaces import QuotaNamespaces
+
+__all__ = ["QuotaNamespace", "QuotaNamespaces", "Refused", "audit_cluster", "check_manifests"]
+
+_HOMES = {
+    "QuotaNamespace": ".harness.namespace",
+    "QuotaNamespaces": ".harness.namespaces",
+    "Refused": ".harness.failures",
+    "audit_cluster": ".audit",
+    "check_manifests": ".check",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

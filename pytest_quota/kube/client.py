@@ -11,6 +11,7 @@ from .transport import ApiError, OutcomeUnknown, Transport
 
 PAGE = 500
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_JSON_PATCH = {"Content-Type": "application/json-patch+json"}
 _MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
 
 
@@ -89,10 +90,10 @@ class Client:
             "PATCH", where, patch, query=_dry(dry_run), headers=_MERGE_PATCH, once=once
         )
 
-    def replace(self, manifest: Manifest, subresource: str = "") -> Manifest:
-        """Fails with 409 unless the manifest's resourceVersion is the current one."""
-        where = self._path_to(manifest, name_of(manifest), subresource)
-        return self.transport.request("PUT", where, manifest, once=True)
+    def overwrite_status(self, manifest: Manifest, status: Manifest) -> Manifest:
+        where = self._path_to(manifest, name_of(manifest), "status")
+        patch = [{"op": "add", "path": "/status", "value": status}]
+        return self.transport.request("PATCH", where, patch, headers=_JSON_PATCH)
 
     def delete(self, manifest: Manifest, grace_seconds: int | None = None) -> Manifest | None:
         """The server's answer, a Status or the object. None if the object was already gone."""

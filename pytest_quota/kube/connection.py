@@ -40,6 +40,10 @@ class Connection:
             configuration.proxy = None  # as kubectl does
         return configuration
 
+    def namespace(self) -> str:
+        """Where kubectl puts an object that names none."""
+        return self._loader().current_context["context"].get("namespace") or "default"
+
     def _loader(self) -> Any:
         merged = KubeConfigMerger(self.kubeconfig).config
         if merged is None:

@@ -23,7 +23,8 @@ class Feed:
     """The objects of one kind in one namespace, or of a cluster-scoped kind, kept current.
 
     A dropped watch resumes where it stopped. If the server has forgotten that point, the feed lists
-    again, which restores the present but not the revisions in between: `gaps` counts those times.
+    again, which restores the present but not the revisions in between: `gaps` counts the times
+    that something had changed meanwhile.
     """
 
     def __init__(
@@ -43,7 +44,9 @@ class Feed:
         self._closed = Event()
         self._response: urllib3.BaseHTTPResponse | None = None
         self._version = ""
+        self._following = False
         self._list()
+        self._following = True
         Thread(target=self._follow, name=f"watch {self._kind.plural}", daemon=True).start()
 
     def current(self) -> list[Manifest]:
@@ -62,6 +65,7 @@ class Feed:
             )
         )
         listed = {name_of(item): item for page in pages for item in page["items"]}
+        self.gaps += self._following and listed != self.objects
         for name in self.objects.keys() - listed.keys():
             self._deliver("DELETED", self.objects[name])
         for name, item in listed.items():
@@ -86,7 +90,6 @@ class Feed:
         except ApiError as error:
             if error.code != 410:
                 raise
-            self.gaps += 1
             self._version = ""
 
     def _watch(self) -> None:

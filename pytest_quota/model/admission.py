@@ -12,7 +12,7 @@ from . import defaulting, pods
 from .context import Context
 from .defects import Defect
 from .errors import MalformedQuantity, NotModelled
-from .kinds import LIMIT_RANGE, POD, SERVICE, STORAGE_CLASS, VOLUME_CLAIM
+from .kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA, SERVICE, STORAGE_CLASS, VOLUME_CLAIM
 from .ledger import Ledger
 from .limit_range import possible_defaults, range_refusals
 from .manifest import Manifest, Ref, dig, group_kind_of, merged, ref_of
@@ -50,6 +50,14 @@ def predict_update(
     return _predict(ledger, old, {**new, "status": old.get("status")}, subresource, shared)
 
 
+def malformed(text: str) -> Refusal:
+    """The answer to a manifest that holds `text` where a quantity belongs."""
+    why = f"quantities must match the regular expression '{_QUANTITY_SHAPE}'"
+    if re.search(_QUANTITY_SHAPE, text) and text.count(".") < 2:
+        why = "unable to parse quantity's suffix"
+    return Refusal.because(Cause.MALFORMED, why)
+
+
 def _predict(
     ledger: Ledger,
     old: Manifest | None,
@@ -66,10 +74,7 @@ def _predict(
                 refusals = _refusals(ledger, old, candidate, subresource, cluster_quotas)
                 verdicts.extend(refusals or [Admitted(candidate)])
     except MalformedQuantity as error:
-        why = f"quantities must match the regular expression '{_QUANTITY_SHAPE}'"
-        if re.search(_QUANTITY_SHAPE, str(error)) and str(error).count(".") < 2:
-            why = "unable to parse quantity's suffix"
-        return [Refusal.because(Cause.MALFORMED, why)]
+        return [malformed(str(error))]
     return [verdict for index, verdict in enumerate(verdicts) if verdict not in verdicts[:index]]
 
 
@@ -84,6 +89,10 @@ def _defaulted(
         return [*found] if old else [_classified(pod, context) for pod in found]
     if group_kind == VOLUME_CLAIM and not old:
         return [defaulting.defaulted_claim(new, context)]
+    if group_kind == LIMIT_RANGE:
+        return [defaulting.completed_range(new)]
+    if group_kind == RESOURCE_QUOTA:
+        return [defaulting.stored_quota(new, context.rules)]
     if group_kind == SERVICE and old:
         return [defaulting.with_kept_node_ports(old, new)]
     return [new]

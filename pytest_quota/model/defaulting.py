@@ -4,9 +4,12 @@ from collections.abc import Callable
 
 from . import pods
 from .context import Context
+from .defects import Defect
 from .kinds import PRIORITY_CLASS, RUNTIME_CLASS, STORAGE_CLASS
+from .limit_range import items_of
 from .manifest import Manifest, Ref, annotation, dig, items, merged, name_of
 from .pods import Demand
+from .quantity import Notation
 from .resources import SIDES, as_text, can_overcommit, is_hugepages, resources
 from .rules import Feature, Rules
 from .usage import storage_class_of
@@ -113,6 +116,28 @@ def defaulted_claim(claim: Manifest, context: Context) -> Manifest:
     by_name = sorted(defaults, key=name_of)
     newest = max(by_name, key=lambda found: str(dig(found, "metadata", "creationTimestamp") or ""))
     return merged(claim, {"spec": {"storageClassName": name_of(newest)}})
+
+
+def completed_range(limit_range: Manifest) -> Manifest:
+    limits = [
+        {"type": item.type} | {field: as_text(v) for field, v in item.by_field().items() if v}
+        for item in items_of(limit_range)
+    ]
+    return merged(limit_range, {"spec": {"limits": limits}})
+
+
+def stored_quota(quota: Manifest, rules: Rules) -> Manifest:
+    """Nothing changes, unless the release loses the suffix of a limit of 1000E or more."""
+    lost = {}
+    for key, amount in resources(quota, "spec", "hard").items():
+        digits, power = amount.engineering()
+        if power > 18 and amount.notation is Notation.DECIMAL:
+            lost[key] = str(digits)
+    return (
+        merged(quota, {"spec": {"hard": lost}})
+        if lost and Defect.LARGEST_SUFFIX_LOST in rules
+        else quota
+    )
 
 
 def with_kept_node_ports(old: Manifest, new: Manifest) -> Manifest:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from . import pods
 from .context import Context
-from .defects import Defect
 from .kinds import POD
 from .manifest import GroupKind, Manifest, dig, group_kind_of, name_of
-from .quantity import ONE, ZERO, Notation, Quantity
+from .quantity import ZERO
 from .resources import CPU_AND_MEMORY, SIDES, Resources, as_pairs, increase, resources, total
 from .rules import Rules
-from .scopes import Scope, in_scope, scopes_of
+from .scopes import Scope, can_select, in_scope, scopes_of
 from .usage import kinds_behind, usage
 from .verdict import Cause, Refusal
 
@@ -46,7 +45,7 @@ class Quota:
     def read(manifest: Manifest, context: Context) -> Quota:
         """From a ResourceQuota, or from a ClusterResourceQuota, which wraps the same spec."""
         spec = dig(manifest, "spec", "quota") or manifest.get("spec")
-        hard = {key: _as_stored(v, context.rules) for key, v in resources(spec, "hard").items()}
+        hard = resources(spec, "hard")
         behind = {key: kinds_behind(key, context) for key in hard}
         tracked = tuple(key for key in hard if behind[key])
         kinds = frozenset(kind for found in behind.values() for kind in found)
@@ -57,6 +56,11 @@ class Quota:
         return group_kind in self.kinds and all(
             in_scope(scope, group_kind, manifest, rules) for scope in self.scopes
         )
+
+    def out_of_scope(self, context: Context) -> list[str]:
+        """The tracked keys that stay at zero, because the scopes select no object of their kind."""
+        selectable = {k for k in self.kinds if all(can_select(scope, k) for scope in self.scopes)}
+        return [key for key in self.tracked if selectable.isdisjoint(kinds_behind(key, context))]
 
     def charge(self, manifest: Manifest | None, context: Context) -> Resources:
         """What one object adds to `used`, without the zeros."""
@@ -72,13 +76,6 @@ class Quota:
     def increase(self, old: Manifest | None, new: Manifest, context: Context) -> Resources:
         """What admission charges for a write. It never refunds: that is the controller's job."""
         return increase(self.charge(old, context), self.charge(new, context))
-
-
-def _as_stored(amount: Quantity, rules: Rules) -> Quantity:
-    if Defect.LARGEST_SUFFIX_LOST in rules and amount.notation is Notation.DECIMAL:
-        digits, power = amount.engineering()
-        return ONE * digits if power > 18 else amount
-    return amount
 
 
 class Standing(NamedTuple):

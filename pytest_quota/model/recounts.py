@@ -53,8 +53,8 @@ _TRIGGERS: dict[Defect, Callable[[Write], bool]] = {
 
 class Staleness(NamedTuple):
     defect: Defect
-    statuses: dict[str, Status]
-    """Exactly what the quotas show while the defect lasts."""
+    statuses: dict[str, Status] | None
+    """Exactly what the quotas show while the defect lasts. None if that is left to chance."""
 
 
 def known_staleness(before: Ledger, write: Write) -> Staleness | None:

@@ -47,6 +47,10 @@ def scopes_of(spec: Manifest | None) -> tuple[Scope, ...]:
     )
 
 
+def can_select(scope: Scope, group_kind: GroupKind) -> bool:
+    return group_kind == (VOLUME_CLAIM if scope.name == "VolumeAttributesClass" else POD)
+
+
 def in_scope(scope: Scope, group_kind: GroupKind, manifest: Manifest, rules: Rules) -> bool:
     if group_kind == POD and scope.name in POD_TRAITS:
         return POD_TRAITS[scope.name](manifest, rules)

@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 from . import pods
 from .context import Context
-from .kinds import DEVICE_CLAIM, DEVICE_CLASS, POD, SERVICE, VOLUME_CLAIM
+from .kinds import (
+    DEVICE_CLAIM,
+    DEVICE_CLASS,
+    LIMIT_RANGE,
+    POD,
+    RESOURCE_QUOTA,
+    SERVICE,
+    VOLUME_CLAIM,
+)
 from .manifest import GroupKind, Manifest, Ref, annotation, dig, group_kind_of, items
 from .quantity import ONE, UNIT, ZERO
 from .resources import (
@@ -137,3 +145,5 @@ _BEYOND_COUNTS: dict[GroupKind, Callable[[Manifest, Context], Resources]] = {
     VOLUME_CLAIM: _volume_claim,
     DEVICE_CLAIM: _device_claim,
 }
+READ_IN_FULL = frozenset({*_BEYOND_COUNTS, RESOURCE_QUOTA, LIMIT_RANGE})
+"""The kinds of which the model needs more than the metadata."""

@@ -1,0 +1,41 @@
+"""`pytest-quota run`: the installed suites, from any folder."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pytest
+
+from ..plugin import CASE_SUFFIX
+from ..shipped import shipped
+
+_TAKE_A_PATH = ("--deselect", "--ignore", "--ignore-glob")
+
+
+def run(arguments: Sequence[str]) -> int:
+    suites = shipped("suites")
+    named = {
+        index: _located(argument, suites)
+        for index, argument in enumerate(arguments)
+        if argument.partition("::")[0].endswith((".py", CASE_SUFFIX))
+        and not argument.startswith("-")
+        and arguments[index - 1] not in _TAKE_A_PATH
+    }
+    return pytest.main(
+        [
+            # No ini file or conftest.py that happens to lie nearby applies, and test ids are the
+            # same wherever the suites are installed, so that summaries compare.
+            *("-c", os.devnull, "--rootdir", str(suites.parent), "--confcutdir", str(suites)),
+            *("-o", f"cache_dir={Path.cwd() / '.pytest_cache'}"),
+            *([] if named else [str(suites)]),
+            *(named.get(index, argument) for index, argument in enumerate(arguments)),
+        ]
+    )
+
+
+def _located(test: str, suites: Path) -> str:
+    """A test as the output names it, such as `suites/test_scopes.py`, or a file of yours."""
+    file = test.partition("::")[0]
+    return str(
+        next((f / test for f in (Path(), suites.parent, suites) if (f / file).exists()), test)
+    )

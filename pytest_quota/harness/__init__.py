@@ -1,0 +1,1 @@
+"""Does each action to the model and to a cluster, and fails with the difference."""

@@ -1,0 +1,53 @@
+"""Projects, and their view of cluster quotas: what OpenShift's own API server adds."""
+
+from ..kube.client import path
+from ..labels import CLUSTER_QUOTA as TEST_LABEL
+from ..labels import RUN
+from ..manifests import manifest
+from ..model.cluster_quota import ClusterStatus, cluster_status
+from ..model.manifest import name_of
+from .cluster_accounts import labelled
+from .difference import difference_table, differences
+from .failures import Category, Disagreement
+from .namespace import QuotaNamespace
+from .namespaces import QuotaNamespaces
+from .probe import APPLIED_CLUSTER_QUOTA, PROJECT_REQUEST
+from .record import Statuses, Step
+
+
+def request_project(namespaces: QuotaNamespaces, user: str) -> QuotaNamespace:
+    """A project as an ordinary user gets one, with whatever the project template puts into it."""
+    __tracebackhide__ = True
+    bench, name = namespaces._bench, namespaces._bench.unique()
+    kind = bench.client.kinds[PROJECT_REQUEST]
+    # Only this group may request projects. The server adds `system:authenticated` itself.
+    posing = {"Impersonate-User": user, "Impersonate-Group": "system:authenticated:oauth"}
+    request = manifest(kind.api_version, kind.name, name)
+    bench.client.transport.request("POST", path(kind), request, headers=posing)
+    # A request cannot carry labels.
+    labels = {RUN: bench.target.run_id, TEST_LABEL: namespaces.unique}
+    stored = bench.client.patch(manifest("v1", "Namespace", name), {"metadata": {"labels": labels}})
+    return namespaces._admit(bench.ready(stored))
+
+
+def applied_quotas(namespaces: QuotaNamespaces, namespace: QuotaNamespace) -> list[str]:
+    """The test's quotas that a namespace sees, once that view, which lags, matches the model."""
+    __tracebackhide__ = True
+    bench, accounts = namespaces._bench, namespaces._accounts
+    expected: Statuses = {}
+    for name, quota in accounts.quotas.items():
+        if namespace.name in (members := accounts.members(quota)):
+            expected |= labelled(name, cluster_status(quota, members, bench.context))
+    with namespaces._record.step(Step(f"read the cluster quotas applied to {namespace.name}")):
+        for _ in (wait := bench.patience.wait(pause=0.02)):  # the view cannot be watched
+            listed = bench.client.list(APPLIED_CLUSTER_QUOTA, namespace.name)
+            ours = {
+                name_of(q): ClusterStatus.read(q) for q in listed if name_of(q) in accounts.quotas
+            }
+            live = {
+                k: v for name, status in ours.items() for k, v in labelled(name, status).items()
+            }
+            if not (found := differences(expected, live)):
+                return sorted(ours)
+        headline = f"the applied cluster quotas differ ({bench.patience.ran_out(wait)})"
+        raise Disagreement(Category.ACCOUNTING, headline, difference_table(found))

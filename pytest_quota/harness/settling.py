@@ -1,0 +1,179 @@
+"""When live status counts as agreeing with the model, and when it may be helped to."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import count
+from threading import Event
+
+from ..kube.waiting import Wait
+from ..model.defects import Defect
+from ..model.quantity import Quantity
+from ..model.recounts import Staleness
+from ..model.resources import Resources
+from .difference import Difference, difference_table, differences, objects_table
+from .failures import Category, Disagreement, KnownDefect
+from .patience import Patience
+from .record import Record, Statuses
+
+_CONTROLLER = "quota controller"
+
+
+class Books(ABC):
+    """Quotas whose status should follow some objects: those of a namespace, or cluster quotas."""
+
+    def __init__(self, patience: Patience, record: Record) -> None:
+        self.patience, self.record = patience, record
+        self.changed = Event()
+        self.recounted = True
+        """Whether every object has survived a recount, so that no cache can still lack it."""
+        self.strangers: set[str] = set()
+        """The keys to which objects that the test did not create have added since the last rest."""
+        self._shown: set[tuple[str, str, Quantity]] = set()
+        self._marks = count(1)
+        self._marked = False
+
+    @abstractmethod
+    def expected(self) -> Statuses:
+        """What the model makes of the objects."""
+
+    @abstractmethod
+    def live(self) -> Statuses:
+        """Read afresh: a watch could still be showing the state before the action."""
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """List the objects again, for what controllers and webhooks have done meanwhile."""
+
+    @abstractmethod
+    def mark(self, value: str | None) -> None:
+        """Set or remove the recount key in every quota's `spec.hard`."""
+
+    @abstractmethod
+    def charges(self, quota: str) -> dict[str, Resources]:
+        """The objects behind a quota's expected usage."""
+
+    def miscount(self, live: Statuses) -> Defect | None:
+        """The known defect under which the model would give exactly these figures."""
+        return None
+
+    def witness(self, statuses: Statuses) -> None:
+        """Take note of a revision from a watch."""
+        self._shown.update(_figures(statuses))
+        self.record.saw("live", statuses)
+        self.changed.set()
+
+    def settle(self, *, aid: str = "", stale: Sequence[Staleness] = ()) -> float:
+        """Wait until status agrees, and return how long that took.
+
+        It must get there unaided, or a recount would do a missing release's work and hide it. `aid`
+        says why this once it need not. `stale` holds the symptoms that the last write may cause.
+        """
+        __tracebackhide__ = True
+        latency = self._await(aid, stale)
+        self._unmark()
+        return latency
+
+    def recount(self, why: str = "", *, restore: bool = True) -> None:
+        """Force a recount, which the figures must survive."""
+        __tracebackhide__ = True
+        self.refresh()
+        self._force(why)
+        self._await("", ())
+        self.recounted = True
+        if restore:
+            self._unmark()
+
+    def _force(self, why: str) -> None:
+        if why:
+            self.record.note(f"forced a recount: {why}")
+        self._marked = True
+        self.mark(str(next(self._marks)))
+
+    def _unmark(self) -> None:
+        while self._marked:
+            self._marked = False
+            self.mark(None)
+            self._await("", ())
+
+    def _await(self, aid: str, stale: Sequence[Staleness]) -> float:
+        __tracebackhide__ = True
+        wait = self.patience.wait(self.changed)
+        for quiet in wait:
+            if quiet:
+                self.refresh()
+            live, expected = self.live(), self.expected()
+            self._shown.update(_figures(live))
+            self.record.saw("model", expected)
+            if not (found := differences(expected, live)):
+                self.record.saw("live", live)
+                self._shown = set(_figures(live))
+                self.strangers.clear()
+                self.patience.succeeded(wait, _CONTROLLER if live else "")
+                return wait.elapsed
+            if not quiet or wait.remaining <= 0:
+                continue
+            if wait.elapsed >= self.patience.brief:
+                self._raise_if_known(live, found, stale)
+            if why := self._excuse(found, aid):
+                self._force(why)
+        self.record.saw("live", live)
+        raise self._failure(found, live, wait)
+
+    def _excuse(self, found: list[Difference], aid: str) -> str:
+        if any(each.part == "hard" for each in found):
+            return ""  # a recount is due already
+        if aid:
+            return aid
+        ours = [each for each in found if each.resource not in self.strangers]
+        if not ours:
+            return "an object that the test did not create was miscounted"
+        # A recount can read a cache that lacks a fresh object, and overwrite admission's charge.
+        if not self.recounted and all(
+            each.is_shortfall and (each.quota, each.resource, each.expected) in self._shown
+            for each in ours
+        ):
+            return "the right figure appeared, and then a lower one"
+        return ""
+
+    def _raise_if_known(
+        self, live: Statuses, found: list[Difference], stale: Sequence[Staleness]
+    ) -> None:
+        __tracebackhide__ = True
+        for defect, statuses in stale:
+            if statuses in (live, None):
+                self.recount(f"to tell {defect.id} from a wrong count")
+                raise KnownDefect(defect, Category.ACCOUNTING, difference_table(found))
+        if miscount := self.miscount(live):
+            raise KnownDefect(miscount, Category.ACCOUNTING, difference_table(found))
+
+    def _failure(self, found: list[Difference], live: Statuses, wait: Wait) -> Disagreement:
+        waited = self.patience.ran_out(wait)
+        if blank := [each.quota for each in found if not any(live.get(each.quota, [True]))]:
+            return Disagreement(
+                Category.SLOW,
+                f"{blank[0]} never got a status ({waited}). Is the {_CONTROLLER} running?",
+                difference_table(found),
+                fatal=self.patience.is_dead(_CONTROLLER),
+            )
+        if any(each.part == "hard" for each in found):
+            headline = f"status did not follow an edit of spec.hard ({waited})"
+            return Disagreement(Category.SLOW, headline, difference_table(found))
+        return self.wrong_usage(f"status differs from the model ({waited})", found)
+
+    def wrong_usage(self, headline: str, found: Sequence[Difference]) -> Disagreement:
+        by_quota: dict[str, list[str]] = {}
+        for each in found:
+            by_quota.setdefault(each.quota, []).append(each.resource)
+        behind = (
+            f"behind the expected figures of {quota}:\n{objects_table(self.charges(quota), keys)}"
+            for quota, keys in by_quota.items()
+        )
+        return Disagreement(Category.ACCOUNTING, headline, difference_table(found), *behind)
+
+
+def _figures(statuses: Statuses) -> list[tuple[str, str, Quantity]]:
+    return [
+        (quota, *figure) for quota, status in statuses.items() for figure in status.used.items()
+    ]

@@ -1,1 +1,0 @@
-"""pytest's entry point."""

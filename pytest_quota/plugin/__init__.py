@@ -1,0 +1,120 @@
+"""pytest's entry point. Nothing heavy is imported until a collected test uses a cluster."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from ..options import OPTIONS
+from .fixtures import _quota_session, _quota_trial, quota_namespace, quota_namespaces
+from .markers import MARKERS, is_conformance, is_slow, profile_of
+from .plan import Plan, uses_cluster
+
+if TYPE_CHECKING:
+    from .session import Session
+
+__all__ = ["_quota_session", "_quota_trial", "quota_namespace", "quota_namespaces"]
+
+CASE_SUFFIX = ".quota.yaml"
+_COLLECTED = pytest.StashKey[list[pytest.Item]]()
+_CHANNEL = "quota_channel"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("quota", "quota conformance")
+    for option in OPTIONS:
+        group.addoption(option.flag, **option.arguments)
+        # A file must never point a run at someone's cluster, or make it delete things.
+        if option.name not in ("kube_context", "cleanup"):
+            kind: Any = {"store_true": "bool", "append": "args"}.get(option.action, "string")
+            parser.addini(option.key, option.help, kind)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for line in MARKERS:
+        config.addinivalue_line("markers", line)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if not config.getoption("quota_cleanup"):
+        return None
+    from .cleanup import clean_up
+
+    return clean_up(config)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not file_path.name.endswith(CASE_SUFFIX):
+        return None
+    from .cases import CaseFile
+
+    return CaseFile.from_parent(parent, path=file_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None, None, None]:
+    config.stash[_COLLECTED] = [item for item in items if uses_cluster(item)]
+    for item in config.stash[_COLLECTED]:
+        if profile := profile_of(item):
+            item.add_marker(profile)  # so that `-m core` selects it
+    yield
+    asked = config.getoption("quota_slow") or config.getini("quota_slow")
+    if not (asked or "slow" in config.getoption("markexpr")):
+        slow = [item for item in items if is_conformance(item) and is_slow(item)]
+        if slow:
+            config.hook.pytest_deselected(items=slow)
+            items[:] = [item for item in items if item not in slow]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_finish(session: pytest.Session) -> Generator[None, None, None]:
+    config = session.config
+    plan = Plan.of(config.stash.get(_COLLECTED, []), session.items)
+    # Before xdist reports this worker's collection, so that the plan is there when that arrives.
+    if channel := getattr(config, "workerinput", {}).get(_CHANNEL):
+        channel.send(pickle.dumps(plan))
+    yield
+    if channel:
+        if plan.needs_cluster:
+            _session(config).join(channel)
+    elif not (session.testsfailed and not config.getoption("continue_on_collection_errors")):
+        _begin(config, plan)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput[_CHANNEL] = node.gateway.newchannel()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node: Any) -> None:
+    """The controller collects nothing, so the first worker tells it whether to start a cluster."""
+    channel = node.workerinput[_CHANNEL]
+    plan = pickle.loads(channel.receive(timeout=60))
+    try:
+        _begin(node.config, plan)
+    finally:  # a worker that waits for its target must hear even that there is none
+        if plan.needs_cluster:
+            channel.send(pickle.dumps(_session(node.config).started))
+
+
+def _begin(config: pytest.Config, plan: Plan) -> None:
+    gating = any(
+        config.getoption(key) or config.getini(key) for key in ("quota_require", "quota_baseline")
+    )
+    looking = config.getoption("collectonly") or config.getoption("setupplan", False)
+    if (plan.needs_cluster or gating) and not looking:
+        _session(config).begin(plan)
+
+
+def _session(config: pytest.Config) -> Session:
+    from .session import Session
+
+    return Session.of(config)

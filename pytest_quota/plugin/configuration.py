@@ -1,0 +1,42 @@
+"""From pytest's command line and ini file to Settings."""
+
+from argparse import ArgumentTypeError
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ..errors import BadInput
+from ..options import OPTIONS, Option
+from ..settings import Settings
+
+_CHOOSERS = {"kube_context", "cluster", "kube_version", "binaries"}
+_OF_PYTEST_KIND = ("kind_image", "kind_bin", "keep_cluster")
+
+
+def settings_of(config: pytest.Config) -> Settings:
+    given = {option.name: config.getoption(option.key) for option in OPTIONS}
+    given = {name: value for name, value in given.items() if value is not None}
+    # A cluster chosen on the command line replaces the ini file's choice as a whole.
+    settled = {"kube_context", "cleanup", *given, *(_CHOOSERS if _CHOOSERS & given.keys() else ())}
+    for option in OPTIONS:
+        if option.name not in settled and (value := _from_ini(config, option)):
+            given[option.name] = value
+    given |= {name: value for name in _OF_PYTEST_KIND if (value := config.getoption(name, None))}
+    given["require"] = tuple(given.get("require", ()))
+    given["reports"] = config.invocation_params.dir / given.get("reports", Settings.reports)
+    return Settings(**given)
+
+
+def _from_ini(config: pytest.Config, option: Option) -> Any:
+    try:
+        written = config.getini(option.key)
+        if not written or option.action == "store_true":
+            return written
+        if option.action == "append":
+            return [option.parse(each) for each in written]
+        value = option.parse(written)
+    except (ArgumentTypeError, TypeError, ValueError) as error:
+        raise BadInput(f"{option.key} in the ini file: {error}") from None
+    in_file = isinstance(value, Path) and config.inipath and config.inipath.parent / value
+    return in_file or value

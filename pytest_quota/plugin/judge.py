@@ -1,0 +1,139 @@
+"""The five outcomes, never blurred: passed, failed, error, skipped and known defect."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+
+import pytest
+
+from ..errors import ClusterError, ClusterLost, Lacking
+from ..harness.failures import Disagreement, KnownDefect, Refused
+from ..harness.trial import Trial
+from ..model.errors import NotModelled
+from ..reporting.result import TRIAL, Excuse, Outcome, Result
+from .markers import bug_links, is_conformance, is_slow, profile_of
+from .plan import uses_cluster
+from .waivers import Waiver
+
+_EXCUSE = pytest.StashKey[Excuse]()
+_FAILURES = (AssertionError, pytest.fail.Exception)
+
+
+class Judge:
+    def __init__(self, strict: bool, waivers: Sequence[Waiver]) -> None:
+        self._strict, self._waivers = strict, waivers
+
+    def follow(self, item: pytest.Item, trial: Trial) -> None:
+        item.stash[TRIAL] = trial
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        with self._judging(item):
+            yield
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        with self._judging(item):
+            yield
+            if TRIAL in item.stash:
+                item.stash[TRIAL].finish()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if not (uses_cluster(item) or TRIAL in item.stash) or (
+            report.passed and call.when != "call"
+        ):
+            return report
+        error = call.excinfo.value if call.excinfo else None
+        outcome = _outcome(report, error, call.when, _EXCUSE in item.stash)
+        if outcome == "error" and isinstance(error, ClusterError | NotModelled):
+            report.longrepr = f"could not find out: {error}"
+        # pytest and JUnit tell an error from a failure by the phase alone.
+        if report.failed and call.when != "teardown":
+            report.when = "call" if outcome == "failed" else "setup"
+        trial = item.stash.get(TRIAL, None)
+        Result(
+            outcome=outcome,
+            reason=str(error or "").removeprefix("Skipped: "),
+            profile=profile_of(item),
+            slow=is_slow(item),
+            bugs=tuple(bug_links(item)),
+            category=error.category.value if isinstance(error, Disagreement) else "",
+            defect=item.stash.get(_EXCUSE, None),
+            latencies=tuple(trial.record.latencies) if trial else (),
+            stand_ins=tuple(sorted(trial.record.stand_ins)) if trial else (),
+            fatal=isinstance(error, ClusterLost)
+            or (isinstance(error, Disagreement) and error.fatal),
+        ).attach(report)
+        if trial and report.failed:
+            report.sections.append(("quota actions", trial.record.story()))
+        return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(
+        self, report: pytest.TestReport
+    ) -> Generator[None, pytest.TestShortLogReport, pytest.TestShortLogReport]:
+        category, letter, word = yield
+        result = Result.of(report)
+        if result and result.uses_stand_in and isinstance(word, str) and word:
+            word = f"{word} (stand-in)"
+        return pytest.TestShortLogReport(category, letter, word)
+
+    @contextmanager
+    def _judging(self, item: pytest.Item) -> Iterator[None]:
+        __tracebackhide__ = True
+        try:
+            yield
+        except Lacking as lack:
+            raise pytest.skip.Exception(str(lack), _use_item_location=True) from None
+        except (Exception, pytest.fail.Exception) as error:
+            trial = item.stash.get(TRIAL, None)
+            if trial is None or isinstance(error, pytest.xfail.Exception):
+                raise
+            if is_conformance(item) and trial.record.pods_changed and _is_own_expectation(error):
+                why = "model and cluster agree, but webhooks changed the case that the test sets up"
+                lacking = Lacking("unchanged-pods", why)
+                raise pytest.skip.Exception(str(lacking), _use_item_location=True) from None
+            excuse = self._excuse(item, trial, error)
+            if excuse:
+                item.stash[_EXCUSE] = excuse
+            if excuse and not self._strict:
+                pytest.xfail(f"known defect {excuse.id} ({excuse.link})")
+            trial.fail()
+            raise
+
+    def _excuse(self, item: pytest.Item, trial: Trial, error: BaseException) -> Excuse | None:
+        if isinstance(error, KnownDefect):
+            entry = error.defect.value
+            return Excuse(error.defect.id, entry.link, entry.intermittent)
+        if not isinstance(error, _FAILURES):
+            return None
+        release = trial.bench.target.rules.release
+        return next(
+            (w.excuse for w in self._waivers if w.covers(item.nodeid, release, str(error))), None
+        )
+
+
+def _is_own_expectation(error: BaseException) -> bool:
+    return isinstance(error, (Refused, *_FAILURES)) and not isinstance(error, Disagreement)
+
+
+def _outcome(
+    report: pytest.TestReport, error: BaseException | None, when: str, excused: bool
+) -> Outcome:
+    if report.passed:
+        return "passed"
+    if report.skipped:
+        return "known defect" if excused else "skipped"
+    asserted = error is None or (isinstance(error, _FAILURES) and when == "call")
+    return (
+        "failed"
+        if asserted or (isinstance(error, Disagreement) and when != "teardown")
+        else "error"
+    )

@@ -1,0 +1,130 @@
+"""The part of the plugin that exists only in runs that use a cluster."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any
+
+import pytest
+
+from ..errors import BadInput, ClusterError, ClusterLost
+from ..harness.bench import Bench
+from ..harness.run import open_run
+from ..harness.target import Target
+from ..harness.trial import Trial
+from ..reporting.reporter import Reporter
+from ..reporting.result import Result
+from .configuration import settings_of
+from .judge import Judge
+from .markers import needs_of
+from .plan import Plan
+from .waivers import read_waivers
+
+_NAME = "quota-session"
+
+
+class Session:
+    """One for each process. Under xdist the controller holds the cluster and workers borrow it."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._stack = ExitStack()
+        self._channel: Any = None
+        self._session: pytest.Session | None = None
+        self._begun = False
+        self._exit_code: pytest.ExitCode | None = None
+        self.started: Target | None = None
+        with _as_exit():
+            self.settings = settings_of(config)
+            waivers = (
+                read_waivers(self.settings.known_defects) if self.settings.known_defects else []
+            )
+            self._judge = Judge(self.settings.strict, waivers)
+            self._reporter = Reporter(config, self.settings)
+        config.add_cleanup(self._stack.close)
+        config.pluginmanager.register(self._judge, "quota-judge")
+        config.pluginmanager.register(self._reporter, "quota-reporter")
+
+    @staticmethod
+    def of(config: pytest.Config) -> Session:
+        session: Session | None = config.pluginmanager.get_plugin(_NAME)
+        if session is None:
+            config.pluginmanager.register(session := Session(config), _NAME)
+        return session
+
+    def begin(self, plan: Plan) -> None:
+        """Start the cluster, once, and name it."""
+        if self._begun:
+            return
+        self._begun = True
+        with _as_exit():
+            self._reporter.begin(plan.tests)
+            if plan.needs_cluster:
+                self._start(plan)
+
+    def join(self, channel: Any) -> None:
+        self._channel = channel
+
+    @cached_property
+    def bench(self) -> Bench:
+        if self._channel:
+            self.started = pickle.loads(self._channel.receive())
+            self._channel = None
+        elif self.started is None and not hasattr(self._config, "workerinput"):
+            # The fixture was asked for by name at run time, so collection could not see it.
+            self._start(Plan((), frozenset({"cluster-quota"})))
+        if self.started is None:
+            raise ClusterLost(
+                "no cluster was started; under xdist, name the fixture as an argument"
+            )
+        bench = Bench(self.started, self.settings)
+        self._stack.callback(bench.client.transport.close)
+        return bench
+
+    @contextmanager
+    def trial(self, item: pytest.Item) -> Iterator[Trial]:
+        self._session = item.session
+        with Trial.open(self.bench, needs_of(item)) as trial:
+            self._judge.follow(item, trial)
+            yield trial
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Stop at the first sign that no later test could tell us anything new."""
+        result = Result.of(report)
+        if not (result and result.fatal):
+            return
+        failed = result.outcome == "failed"
+        self._exit_code = pytest.ExitCode.TESTS_FAILED if failed else pytest.ExitCode.INTERNAL_ERROR
+        why = f"pytest-quota stopped the run: {result.reason.splitlines()[0]}"
+        if controller := self._config.pluginmanager.get_plugin("dsession"):
+            controller.shouldstop = why
+        elif self._session:
+            self._session.shouldfail = why
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        if self._exit_code:
+            session.exitstatus = self._exit_code
+        yield
+
+    def _start(self, plan: Plan) -> None:
+        run = open_run(self.settings, plan.needs, suites=plan.has_suites)
+        self.started = self._stack.enter_context(run)
+        self._reporter.name_target(self.started)
+        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+            for line in self.started.header():
+                terminal.write_line(line)
+
+
+@contextmanager
+def _as_exit() -> Iterator[None]:
+    """One clear message, and no error for each test."""
+    try:
+        yield
+    except BadInput as error:
+        pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
+    except ClusterError as error:
+        pytest.exit(str(error), pytest.ExitCode.INTERNAL_ERROR)

@@ -1,0 +1,1 @@
+"""What a run leaves for people and for CI: the terminal table, the summary and Allure."""

@@ -1,0 +1,82 @@
+"""The cluster quota stand-in's own arithmetic.
+
+It shares none with the model, or the suite would compare the model with itself. It covers a few
+object counts, pods' cpu and memory, and two scopes.
+"""
+
+from decimal import Decimal
+from typing import Any
+
+from kubernetes.utils.quantity import parse_quantity
+
+from ..labels import RECOUNT
+
+Object = dict[str, Any]
+Usage = dict[str, Decimal]
+
+_COMPUTE = [(side, name) for side in ("requests", "limits") for name in ("cpu", "memory")]
+_COUNTS = {
+    "configmaps": "ConfigMap",
+    "secrets": "Secret",
+    "services": "Service",
+    "pods": "Pod",
+    "count/podtemplates": "PodTemplate",
+}
+KIND_BY_KEY = _COUNTS | {f"{side}.{name}": "Pod" for side, name in _COMPUTE}
+_NEEDS_DEADLINE = {"Terminating": True, "NotTerminating": False}
+
+
+def unsupported(quota: Object) -> str:
+    spec = quota["spec"].get("quota") or {}
+    keys = set(spec.get("hard") or ()) - KIND_BY_KEY.keys() - {RECOUNT}
+    scopes = set(spec.get("scopes") or ()) - _NEEDS_DEADLINE.keys()
+    return ", ".join(sorted(keys | scopes | spec.keys() & {"scopeSelector"}))
+
+
+def cost(spec: Object, found: Object) -> Usage:
+    """What one object adds to a quota with this spec."""
+    if not all(_in_scope(scope, found) for scope in spec.get("scopes") or ()):
+        return {}
+    if found["kind"] == "Pod" and found.get("status", {}).get("phase") in ("Succeeded", "Failed"):
+        return {}
+    costs = {key: Decimal(1) for key, kind in _COUNTS.items() if kind == found["kind"]}
+    if found["kind"] == "Pod":
+        costs |= {
+            f"{side}.{name}": _pod_total(found["spec"], side, name) for side, name in _COMPUTE
+        }
+    return {key: amount for key, amount in costs.items() if amount and key in spec.get("hard", ())}
+
+
+def _in_scope(scope: str, found: Object) -> bool:
+    return found["kind"] == "Pod" and (
+        "activeDeadlineSeconds" in found["spec"]
+    ) == _NEEDS_DEADLINE.get(scope)
+
+
+def _pod_total(spec: Object, side: str, name: str) -> Decimal:
+    def amount(container: Object) -> Decimal:
+        return Decimal(parse_quantity(container.get("resources", {}).get(side, {}).get(name, 0)))
+
+    running = peak = Decimal(0)
+    for container in spec.get("initContainers", ()):
+        peak = max(peak, running + amount(container))
+        running += amount(container) if container.get("restartPolicy") else 0
+    return max(peak, running + sum(map(amount, spec["containers"])))
+
+
+def selects(selector: Object, namespace: Object) -> bool:
+    labels, annotations = (namespace["metadata"].get(key, {}) for key in ("labels", "annotations"))
+    by_label = selector.get("labels") or {}
+    for expression in by_label.get("matchExpressions", ()):
+        value = labels.get(expression["key"])
+        present = value in expression["values"] if expression.get("values") else value is not None
+        if present != (expression["operator"] in ("In", "Exists")):
+            return False
+    pairs = ((by_label.get("matchLabels"), labels), (selector.get("annotations"), annotations))
+    return all(
+        has.get(key) == value for wanted, has in pairs for key, value in (wanted or {}).items()
+    )
+
+
+def figure(amount: Decimal) -> str:
+    return f"{amount.normalize():f}"
