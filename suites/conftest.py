@@ -1,0 +1,44 @@
+import pytest
+
+from pytest_quota.harness.stage import Stage
+
+# The founding bugs come first, so that they are reported even if a dead cluster ends the run.
+FOUNDING = (
+    "test_init_containers.py",
+    "test_status_refresh.py",
+    "test_limit_range_defaults.py",
+    "test_rolling_update.py",
+    "test_cluster_quota_totals.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    rank = {name: place - len(FOUNDING) for place, name in enumerate(FOUNDING)}
+    items.sort(key=lambda item: rank.get(item.path.name, 0))
+
+
+@pytest.fixture
+def settings(_quota_trial):
+    return _quota_trial.bench.settings
+
+
+@pytest.fixture
+def target(_quota_trial):
+    return _quota_trial.bench.target
+
+
+@pytest.fixture
+def client(_quota_trial):
+    """For the few requests that the model has no opinion on."""
+    return _quota_trial.bench.client
+
+
+@pytest.fixture
+def record(_quota_trial):
+    return _quota_trial.record
+
+
+@pytest.fixture
+def stage(quota_namespace, _quota_trial):
+    """`quota_namespace`, with pods that get ready."""
+    return Stage(quota_namespace, _quota_trial.stack)

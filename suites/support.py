@@ -1,0 +1,36 @@
+"""What several suites share."""
+
+import pytest
+
+from pytest_quota import Refused
+from pytest_quota.documents import read_documents
+from pytest_quota.manifests import harmless
+from pytest_quota.shipped import shipped
+
+SMALL = {"cpu": "100m", "memory": "64Mi"}
+COMPUTE = {"requests.cpu": "4", "requests.memory": "4Gi", "limits.cpu": "8", "limits.memory": "8Gi"}
+
+
+def reported(name):
+    """The manifests of a bug report, from `fixtures/`."""
+    documents = read_documents(shipped("fixtures") / f"{name}.yaml")
+    return [harmless(each) if each["kind"] == "Pod" else each for each in documents]
+
+
+def refused(words):
+    """The block's write must be refused. The model has already checked code, cause and figures."""
+    return pytest.raises(Refused, match=words)
+
+
+def invalid(*fields):
+    """The block's write must be refused as invalid, for exactly these fields."""
+    return pytest.raises(Refused, check=lambda refusal: refusal.fields == tuple(sorted(fields)))
+
+
+def cpu(amount):
+    return {"cpu": amount}
+
+
+def hard(limits):
+    """The patch that edits a quota."""
+    return {"spec": {"hard": limits}}
