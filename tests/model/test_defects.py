@@ -1,0 +1,138 @@
+import pytest
+
+from pytest_quota.model.defects import Defect
+from pytest_quota.model.recounts import Write, known_staleness
+from pytest_quota.model.release import Release
+from pytest_quota.model.resources import as_text
+from pytest_quota.model.rules import Feature
+
+from .builders import (
+    claim,
+    create,
+    demand,
+    ledger,
+    limit_range,
+    pod,
+    quota,
+    rules,
+    selector,
+    service,
+    update,
+    used,
+)
+
+PAGES = "cpu=1 hugepages-2Mi="
+
+
+@pytest.mark.parametrize(
+    ("defect", "policy", "write", "subject", "correct", "released"),
+    [
+        (Defect.DUPLICATE_FORBIDDEN, [quota("pods=1"), pod()], create, pod(), "409", "403"),
+        (
+            Defect.HUGE_LIMIT_WRAPS,
+            [limit_range(max="memory=1Gi")],
+            create,
+            pod("memory=1Mi", "memory=10E"),
+            "403",
+            "admitted",
+        ),
+        (
+            Defect.EXACT_RATIO_REFUSED,
+            [limit_range(maxLimitRequestRatio="cpu=4.03")],
+            create,
+            pod("cpu=100m", "cpu=403m"),
+            "admitted",
+            "403",
+        ),
+        (
+            Defect.POD_HUGEPAGES_ESCAPE_RANGE,
+            [limit_range("Pod", max="hugepages-2Mi=16Mi")],
+            create,
+            pod(limits=f"{PAGES}8Mi", resources=demand(limits=f"{PAGES}64Mi")),
+            "403",
+            "admitted",
+        ),
+        (
+            Defect.RANGE_BLOCKS_CLAIM_EDIT,
+            [claim("5Gi"), limit_range("PersistentVolumeClaim", max="storage=1Gi")],
+            update,
+            claim("5Gi"),
+            "admitted",
+            "403",
+        ),
+        (
+            Defect.DEADLINE_MOVE_UNCHECKED,
+            [pod(), quota("pods=0", scopes=["Terminating"])],
+            update,
+            pod(activeDeadlineSeconds=5),
+            "403",
+            "admitted",
+        ),
+    ],
+)
+def test_a_defect_changes_a_verdict_only_when_switched_on(
+    defect, policy, write, subject, correct, released
+):
+    assert write(ledger(*policy), subject).split()[0] == correct
+    assert write(ledger(*policy, defects=[defect]), subject).split()[0] == released
+
+
+@pytest.mark.parametrize(
+    ("defects", "code"), [((), "admitted"), ([Defect.LARGEST_SUFFIX_LOST], "403")]
+)
+def test_a_limit_of_1000e_is_stored_as_one(defects, code):
+    books = ledger(defects=defects)
+    create(books, quota("memory=1000E"))
+    assert create(books, pod("memory=1Mi")).split()[0] == code
+
+
+def test_a_recount_missed_pods_of_the_short_priority_scope():
+    books = ledger(pod(priorityClassName="high"), quota("pods=9", scopes=["PriorityClass"]))
+    assert used(books) == {"pods": "1"}
+    assert used(books.under(rules("1.25", Defect.PRIORITY_SCOPE_MISCOUNTED))) == {"pods": "0"}
+
+
+def prioritised(operator):
+    return quota("pods=9", scopeSelector=selector("PriorityClass", operator))
+
+
+@pytest.mark.parametrize(
+    ("before", "write", "defect", "shown"),
+    [
+        (
+            [quota("requests.storage=9Gi"), claim("1Gi")],
+            Write(None, claim("1Gi"), stored=False),
+            Defect.FAILED_CREATE_CHARGED,
+            {"requests.storage": "2Gi"},
+        ),
+        (
+            [quota("services.nodeports=3"), service("NodePort", 3)],
+            Write(service("NodePort", 3), service("NodePort", 1)),
+            Defect.NODE_PORTS_NOT_RELEASED,
+            {"services.nodeports": "3"},
+        ),
+        (
+            [prioritised("DoesNotExist"), pod()],
+            Write(prioritised("DoesNotExist"), prioritised("Exists")),
+            Defect.SELECTOR_EDIT_NOT_RECOUNTED,
+            {"pods": "1"},
+        ),
+    ],
+)
+def test_what_a_quota_shows_until_its_recount(before, write, defect, shown):
+    stale = known_staleness(ledger(*before), write)
+    assert (stale.defect, as_text(stale.statuses["q"].used)) == (defect, shown)
+
+
+def test_changing_the_type_of_a_service_leaves_nothing_stale():
+    old = service("NodePort", 3)
+    assert (
+        known_staleness(ledger(quota("services.nodeports=3"), old), Write(old, service())) is None
+    )
+
+
+def test_defects_and_features_follow_the_release():
+    assert Defect.DEADLINE_MOVE_UNCHECKED in rules("1.32").known_defects
+    assert Defect.DEADLINE_MOVE_UNCHECKED not in rules("1.33").known_defects
+    assert [Feature.RESIZE in rules(release) for release in ("1.32", "1.33")] == [False, True]
+    assert Release.parse("v1.34.3-gke.1") == Release(1, 34)

@@ -1,0 +1,113 @@
+from itertools import product
+
+import pytest
+
+from pytest_quota.model.errors import NotModelled
+from pytest_quota.model.quantity import ONE
+from pytest_quota.model.rollout import Budget, Mix, Outcome, Rollout, budgets
+
+from .builders import ledger, pod, quota, rolling, workload
+
+
+@pytest.mark.parametrize(
+    ("replicas", "strategy", "surge", "unavailable"),
+    [
+        (None, {}, 1, 0),
+        (3, {}, 1, 0),
+        (4, {}, 1, 1),
+        (10, {}, 3, 2),
+        (2, rolling(0, "10%"), 0, 1),
+        (2, rolling(5, 7), 5, 2),
+        (6, {"type": "Recreate"}, 0, 6),
+    ],
+)
+def test_surge_rounds_up_and_unavailability_down(replicas, strategy, surge, unavailable):
+    read = Rollout.read(workload("Deployment", replicas=replicas, strategy=strategy))
+    assert (read.surge, read.unavailable) == (surge, unavailable)
+
+
+def test_a_custom_strategy_is_not_modelled():
+    with pytest.raises(NotModelled):
+        Rollout.read(workload("DeploymentConfig", strategy={"type": "Custom"}))
+
+
+def eight_replicas(kind, surge, unavailable="25%"):
+    key = "rollingParams" if kind == "DeploymentConfig" else "rollingUpdate"
+    return Rollout.read(workload(kind, replicas=8, strategy=rolling(surge, unavailable, key)))
+
+
+def at_the_limit(new="cpu=490m memory=251Mi"):
+    """The figures of bug 1415196."""
+    old = [pod(limits="cpu=488m memory=250Mi", name=str(index)) for index in range(8)]
+    return budgets(
+        ledger(quota("limits.cpu=4 limits.memory=2Gi"), *old), old[0], pod(limits=new), 8
+    )
+
+
+def test_a_deployment_config_stalls_at_its_first_surge():
+    rollout = eight_replicas("DeploymentConfig", "25%")
+    assert rollout.required()[0] == Mix(8, 2)
+    assert rollout.outcome(at_the_limit()) is Outcome.STALLS
+
+
+def test_without_surge_it_completes():
+    rollout = eight_replicas("DeploymentConfig", 0)
+    assert rollout.required() == [(8, 0), (6, 2), (4, 4), (2, 6), (0, 8)]
+    assert rollout.outcome(at_the_limit()) is Outcome.COMPLETES
+
+
+def test_with_new_pods_that_fit_beside_the_old_it_completes():
+    rollout = eight_replicas("DeploymentConfig", "25%")
+    assert rollout.required() == [(8, 2), (4, 6), (0, 8)]
+    assert rollout.outcome(at_the_limit("cpu=40m memory=20Mi")) is Outcome.COMPLETES
+
+
+@pytest.mark.parametrize(
+    ("surge", "unavailable", "outcome"),
+    [("25%", "25%", Outcome.SLOWED), (0, "25%", Outcome.COMPLETES), ("25%", 0, Outcome.STALLS)],
+)
+def test_a_deployment_with_the_same_figures(surge, unavailable, outcome):
+    assert eight_replicas("Deployment", surge, unavailable).outcome(at_the_limit()) is outcome
+
+
+def simulate_deployment(replicas, surge, unavailable, fits):
+    """The controller plans on desired counts; its ReplicaSet makes the pods that fit."""
+    old, desired, new = replicas, 0, 0
+    while True:
+        before = old, desired, new
+        desired = max(desired, min(replicas, replicas + surge - old))
+        while new < desired and fits(old, new + 1):
+            new += 1
+        if old and old + new > replicas - unavailable:
+            old -= 1
+        if (old, desired, new) == before:
+            return new == replicas
+
+
+def simulate_deployer(replicas, surge, unavailable, fits):
+    """Each round scales up, waits for every new pod, and only then scales down."""
+    old, new = replicas, 0
+    while new < replicas:
+        while new < replicas and old + new < replicas + surge:
+            if not fits(old, new + 1):
+                return False
+            new += 1
+        while old and old + new > replicas - unavailable:
+            old -= 1
+    return True
+
+
+@pytest.mark.parametrize(
+    ("surges_first", "simulate"), [(False, simulate_deployment), (True, simulate_deployer)]
+)
+def test_the_closed_form_stalls_exactly_when_a_simulation_does(surges_first, simulate):
+    outcomes = set()
+    for replicas, surge, old, new in product(range(1, 7), range(4), range(4), range(1, 4)):
+        for unavailable, room in product(range(not surge, replicas + 1), range(26)):
+            pace = replicas, surge, unavailable
+            finishes = simulate(*pace, lambda o, n: o * old + n * new <= room)  # noqa: B023
+            budget = Budget("q", "cpu", ONE * room, ONE * old, ONE * new)
+            outcome = Rollout(*pace, surges_first).outcome([budget])
+            assert finishes == (outcome is not Outcome.STALLS), (pace, budget)
+            outcomes.add(outcome)
+    assert outcomes >= {Outcome.STALLS, Outcome.COMPLETES}
