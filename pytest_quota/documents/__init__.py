@@ -51,7 +51,7 @@ def _text(stream: BinaryIO, name: str) -> str:
 
 
 def _parse(text: str) -> list[tuple[int, Any]]:
-    if not re.match(r"\s*\{", text):
+    if not re.match(r"\s*\{", text) or "\n---" in text:
         return list(yaml_documents(text))
     try:
         return list(json_documents(text))

@@ -5,21 +5,17 @@
 
 import re
 from decimal import Decimal
-from math import inf, isfinite, nan
+from math import isfinite
 
 Scalar = str | int | float | bool | None
 
-_WORDS: dict[str, Scalar] = {
+_WORDS = {
     spelling: value
-    for words, value in (
-        ("y yes true on", True),
-        ("n no false off", False),
-        ("~ null", None),
-        (".inf +.inf -.inf", inf),
-    )
-    for word in words.split()
+    for words, value in (("y yes true on", True), ("n no false off", False), ("~ null ", None))
+    for word in words.split(" ")
     for spelling in (word, word.title(), word.upper())
-} | {"": None, ".nan": nan, ".NaN": nan, ".NAN": nan}
+}
+_NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|[1-9][0-9]{0,19})")
 _OCTAL = re.compile(r"[-+]?0[0-7]*")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
@@ -27,12 +23,11 @@ _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
 
 def plain(text: str) -> Scalar:
     if text in _WORDS:
-        value = _WORDS[text]
-        if isinstance(value, float):
-            raise ValueError("infinity and NaN cannot be sent as JSON: quote the value")
-        return value
+        return _WORDS[text]
     if text[0] not in "0123456789+-.":
         return text
+    if _NOT_FINITE.fullmatch(text):
+        raise ValueError("infinity and NaN cannot be sent as JSON: quote the value")
     digits = text.replace("_", "")
     base = 8 if _OCTAL.fullmatch(digits) else 0
     if (base or _INTEGER.fullmatch(digits)) and -(2**63) <= int(digits, base) < 2**64:

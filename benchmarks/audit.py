@@ -1,0 +1,90 @@
+"""`pytest-quota audit -A` against `kubectl get pods -A -o json`, on a large cluster.
+
+It fills an embedded control plane, which takes some minutes.
+"""
+
+import os
+import subprocess
+import sys
+from argparse import ArgumentParser
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from time import perf_counter
+
+from rich.progress import track
+from tabulate import tabulate
+
+from pytest_quota.clusters.binaries import control_plane_programs
+from pytest_quota.clusters.embedded import CONTROLLERS, control_plane
+from pytest_quota.kube.client import Client
+from pytest_quota.kube.transport import Transport
+from pytest_quota.kube.waiting import Wait
+from pytest_quota.model.kinds import RESOURCE_QUOTA
+from pytest_quota.model.manifest import Manifest, dig
+
+PODS_EACH = 20
+_RESOURCES = {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "128Mi"}}
+_POD = {"containers": [{"name": "app", "image": "example.com/app:1", "resources": _RESOURCES}]}
+_HARD = {"pods": "50", "requests.cpu": "9", "requests.memory": "9Gi", "limits.memory": "9Gi"}
+
+
+def _object(kind: str, name: str, namespace: str = "", **fields: object) -> Manifest:
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **fields}
+
+
+def fill(client: Client, namespace: str) -> None:
+    client.create(_object("Namespace", namespace))
+    client.create(_object("ServiceAccount", "default", namespace))
+    for index in range(PODS_EACH):
+        client.create(_object("Pod", f"app-{index}", namespace, spec=_POD))
+    client.create(_object("ResourceQuota", "compute", namespace, spec={"hard": _HARD}))
+
+
+def measure(command: list[str], kubeconfig: str) -> tuple[float, float]:
+    """Seconds, and the peak of resident memory in MB."""
+    started, environment = perf_counter(), os.environ | {"KUBECONFIG": kubeconfig}
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} exited with {os.waitstatus_to_exitcode(status)}")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return perf_counter() - started, usage.ru_maxrss * unit / 1e6
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--namespaces", type=int, default=1000)
+    parser.add_argument("--kubectl", default="kubectl", help="the program to compare with")
+    arguments = parser.parse_args()
+    names = [f"team-{index}" for index in range(arguments.namespaces)]
+    with control_plane(
+        control_plane_programs(), controllers=["--controllers=resourcequota"]
+    ) as plane:
+        connection = plane.cluster.connection
+        client = Client(Transport(connection))
+        plane.stop(CONTROLLERS)  # so that it counts once, when everything is there
+        with ThreadPoolExecutor(4) as pool:
+            filled = pool.map(lambda name: fill(client, name), names)
+            list(track(filled, "filling the cluster", len(names), transient=True))
+        plane.start(CONTROLLERS)
+        for _ in Wait(client.transport, 300, pause=1):
+            if all(dig(each, "status", "used") for each in client.list(RESOURCE_QUOTA)):
+                break
+        ours = [str(Path(sys.executable).with_name("pytest-quota")), "audit", "-A"]
+        kubectl = [arguments.kubectl, "get", "pods", "-A", "-o", "json"]
+        kubectl += ["--cache-dir", str(plane.folder / "cache")]
+        rows = [
+            (
+                "pytest-quota audit -A",
+                *measure([*ours, "--kube-context", connection.context], connection.kubeconfig),
+                "no slower than kubectl, under 300 MB",
+            ),
+            ("kubectl get pods -A -o json", *measure(kubectl, connection.kubeconfig), ""),
+        ]
+    title = f"{len(names):,} namespaces, {len(names) * PODS_EACH:,} pods"
+    print(tabulate(rows, (title, "seconds", "MB", "target"), floatfmt=".1f"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,196 @@
+"""The types of the fields that bear on quota, since the model takes them for granted.
+
+A shape is a `Leaf`, a list of one shape, or a dict of shapes, where the key `*` stands for every
+key and a trailing `!` marks a required one. Null is absent. Other fields may hold anything.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from ..model import kinds
+from ..model.manifest import GroupKind
+from ..model.scopes import OPERATORS
+
+STATEFUL_SET = GroupKind("apps", "StatefulSet")
+DAEMON_SET = GroupKind("apps", "DaemonSet")
+JOB = GroupKind("batch", "Job")
+CRON_JOB = GroupKind("batch", "CronJob")
+AUTOSCALER = GroupKind("autoscaling", "HorizontalPodAutoscaler")
+DEVICE_CLAIM_TEMPLATE = GroupKind("resource.k8s.io", "ResourceClaimTemplate")
+APPLIED_CLUSTER_QUOTA = GroupKind("quota.openshift.io", "AppliedClusterResourceQuota")
+
+
+class Leaf(NamedTuple):
+    what: str
+    accepts: Callable[[Any], object]
+
+
+Shape = Leaf | list[Any] | dict[str, Any]
+
+
+def _is_time(value: object) -> bool:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(str(value))
+        return moment.tzinfo is not None and moment.year < 9000
+    return False
+
+
+TEXT = Leaf("text", lambda value: type(value) is str)
+FLAG = Leaf("true or false", lambda value: type(value) is bool)
+WHOLE = Leaf("a whole number of 32 bits", lambda value: type(value) is int and abs(value) < 2**31)
+LONG = Leaf("a whole number", lambda value: type(value) is int)
+COUNT = Leaf("a whole number from 0 to 2147483647", lambda v: WHOLE.accepts(v) and v >= 0)
+QUANTITY = Leaf("a quantity", lambda value: type(value) in (str, int, float))
+TIME = Leaf("a time such as 2025-01-31T12:00:00Z", _is_time)
+OPERATOR = Leaf(f"one of {', '.join(OPERATORS)}", lambda v: type(v) is str and v in OPERATORS)
+SHARE = Leaf(
+    "a whole number or a percentage",
+    lambda v: re.fullmatch("[0-9]{1,9}%", v) if type(v) is str else COUNT.accepts(v),
+)
+# The model judges a Deployment's own, as the server does.
+_ANY_SHARE = Leaf(SHARE.what, lambda value: type(value) is str or WHOLE.accepts(value))
+
+_TEXTS = {"*": TEXT}
+_AMOUNTS = {"*": QUANTITY}
+_DEMAND = {"requests": _AMOUNTS, "limits": _AMOUNTS}
+_METADATA = {
+    **dict.fromkeys(("name", "generateName", "namespace"), TEXT),
+    "labels": _TEXTS,
+    "annotations": _TEXTS,
+    "ownerReferences": [{"apiVersion!": TEXT, "kind!": TEXT, "name!": TEXT, "controller": FLAG}],
+    "deletionTimestamp": TIME,
+    "deletionGracePeriodSeconds": WHOLE,
+}
+OBJECT = {"apiVersion!": TEXT, "kind!": TEXT, "metadata": _METADATA}
+
+_CLAIM_SPEC = {"resources": _DEMAND, "storageClassName": TEXT, "volumeAttributesClassName": TEXT}
+_CLAIM = {"metadata": _METADATA, "spec": _CLAIM_SPEC}
+_CONTAINERS: Shape = [
+    {"name!": TEXT, "resources": _DEMAND, "restartPolicy": TEXT, "resizePolicy": [{}]}
+]
+_TERM = {"namespaces": [TEXT], "namespaceSelector": {}}
+_AFFINITY = {
+    "requiredDuringSchedulingIgnoredDuringExecution": [_TERM],
+    "preferredDuringSchedulingIgnoredDuringExecution": [{"podAffinityTerm": _TERM}],
+}
+_POD_SPEC = {
+    "containers": _CONTAINERS,
+    "initContainers": _CONTAINERS,
+    "resources": _DEMAND,
+    "overhead": _AMOUNTS,
+    "activeDeadlineSeconds": LONG,
+    "priorityClassName": TEXT,
+    "runtimeClassName": TEXT,
+    "affinity": {"podAffinity": _AFFINITY, "podAntiAffinity": _AFFINITY},
+    "volumes": [{"ephemeral": {"volumeClaimTemplate": _CLAIM}}],
+    "resourceClaims": [{"resourceClaimTemplateName": TEXT}],
+}
+_STATUSES = [{"name!": TEXT, "resources": _DEMAND, "allocatedResources": _AMOUNTS}]
+_POD_STATUS = {"containerStatuses": _STATUSES, "initContainerStatuses": _STATUSES}
+_TEMPLATE = {"template": {"metadata": _METADATA, "spec": _POD_SPEC}}
+_REPLICATED = {**_TEMPLATE, "replicas": WHOLE}
+_JOB_SPEC = {**_TEMPLATE, "parallelism": COUNT, "completions": COUNT, "suspend": FLAG}
+_PACE = {"maxSurge": SHARE, "maxUnavailable": SHARE}
+_UPDATED = {"updateStrategy": {"type": TEXT, "rollingUpdate": _PACE}}
+_DEVICES = {"deviceClassName": TEXT, "allocationMode": TEXT, "count": COUNT}
+_DEVICE_SPEC = {
+    "devices": {"requests": [{**_DEVICES, "exactly": _DEVICES, "firstAvailable": [_DEVICES]}]}
+}
+_QUOTA_SPEC = {
+    "hard": _AMOUNTS,
+    "scopes": [TEXT],
+    "scopeSelector": {
+        "matchExpressions": [{"scopeName": TEXT, "operator": TEXT, "values": [TEXT]}]
+    },
+}
+_QUOTA_STATUS = {"hard": _AMOUNTS, "used": _AMOUNTS}
+_SELECTOR = {
+    "matchLabels": _TEXTS,
+    "matchExpressions": [{"key!": TEXT, "operator!": OPERATOR, "values": [TEXT]}],
+}
+_CLUSTER_QUOTA = {
+    "spec!": {"quota!": _QUOTA_SPEC, "selector": {"labels": _SELECTOR, "annotations": _TEXTS}},
+    "status": {
+        "total": _QUOTA_STATUS,
+        "namespaces": [{"namespace!": TEXT, "status": _QUOTA_STATUS}],
+    },
+}
+_BOUNDS = dict.fromkeys(
+    ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio"), _AMOUNTS
+)
+
+SHAPES: dict[GroupKind, dict[str, Any]] = {
+    kinds.POD: {"spec": _POD_SPEC, "status": {**_POD_STATUS, "conditions": [{}]}},
+    kinds.SERVICE: {
+        "spec": {
+            "type": TEXT,
+            "selector": _TEXTS,
+            "ports": [{"name": TEXT, "nodePort": WHOLE}],
+            "allocateLoadBalancerNodePorts": FLAG,
+        }
+    },
+    kinds.VOLUME_CLAIM: {
+        "spec": _CLAIM_SPEC,
+        "status": {
+            "allocatedResources": _AMOUNTS,
+            "capacity": _AMOUNTS,
+            "currentVolumeAttributesClassName": TEXT,
+            "modifyVolumeStatus": {"targetVolumeAttributesClassName": TEXT},
+        },
+    },
+    kinds.DEVICE_CLAIM: {"spec": _DEVICE_SPEC},
+    DEVICE_CLAIM_TEMPLATE: {"spec": {"spec": _DEVICE_SPEC}},
+    kinds.RESOURCE_QUOTA: {"spec": _QUOTA_SPEC, "status": _QUOTA_STATUS},
+    kinds.CLUSTER_QUOTA: _CLUSTER_QUOTA,
+    APPLIED_CLUSTER_QUOTA: _CLUSTER_QUOTA,
+    kinds.LIMIT_RANGE: {"spec": {"limits": [{"type": TEXT, **_BOUNDS}]}},
+    kinds.PRIORITY_CLASS: {"value": LONG, "globalDefault": FLAG},
+    kinds.RUNTIME_CLASS: {"overhead": {"podFixed": _AMOUNTS}},
+    kinds.DEVICE_CLASS: {"spec": {"extendedResourceName": TEXT}},
+    kinds.CUSTOM_RESOURCE_DEFINITION: {
+        "spec!": {
+            "group!": TEXT,
+            "scope!": TEXT,
+            "names!": {"kind!": TEXT, "plural!": TEXT},
+            "versions!": [{"name!": TEXT}],
+        }
+    },
+    GroupKind("", "PodTemplate"): {**_TEMPLATE, "spec": {"replicas": WHOLE}},
+    kinds.REPLICA_SET: {"spec": _REPLICATED},
+    kinds.REPLICATION_CONTROLLER: {"spec": _REPLICATED},
+    kinds.DEPLOYMENT: {
+        "spec": {
+            **_REPLICATED,
+            "paused": FLAG,
+            "strategy": {"type": TEXT, "rollingUpdate": dict.fromkeys(_PACE, _ANY_SHARE)},
+        }
+    },
+    kinds.DEPLOYMENT_CONFIG: {
+        "spec": {
+            **_REPLICATED,
+            "paused": FLAG,
+            "strategy": {"type": TEXT, "rollingParams": _PACE, "resources": _DEMAND},
+        }
+    },
+    STATEFUL_SET: {
+        "spec": {
+            **_REPLICATED,
+            **_UPDATED,
+            "ordinals": {"start": COUNT},
+            "volumeClaimTemplates": [_CLAIM],
+        }
+    },
+    DAEMON_SET: {"spec": {**_REPLICATED, **_UPDATED}},
+    JOB: {"spec": {**_REPLICATED, **_JOB_SPEC}},
+    CRON_JOB: {"spec": {"replicas": WHOLE, "suspend": FLAG, "jobTemplate": {"spec": _JOB_SPEC}}},
+    AUTOSCALER: {
+        "spec!": {
+            "scaleTargetRef!": {"kind!": TEXT, "name!": TEXT},
+            "minReplicas": COUNT,
+            "maxReplicas!": COUNT,
+        }
+    },
+}

@@ -1,0 +1,84 @@
+"""Whole applications, written as their owners would."""
+
+from ..model.builders import (
+    claim,
+    container,
+    limit_range,
+    pod,
+    quota,
+    rolling,
+    selector,
+    service,
+    sidecar,
+    thing,
+    workload,
+)
+
+
+def autoscaler(target, most, kind="Deployment", **spec):
+    reference = {"apiVersion": "apps/v1", "kind": kind, "name": target}
+    spec = {"scaleTargetRef": reference, "maxReplicas": most, **spec}
+    return thing("HorizontalPodAutoscaler", target, "autoscaling/v2", spec=spec)
+
+
+def database(replicas, size="1Gi", **spec):
+    templates = [claim(size, "data")]
+    return workload(
+        "StatefulSet",
+        "cpu=200m",
+        name="db",
+        replicas=replicas,
+        volumeClaimTemplates=templates,
+        **spec,
+    )
+
+
+def counts(*resources):
+    return " ".join(f"count/{resource}=20" for resource in resources)
+
+
+_SCRATCH = {"name": "tmp", "ephemeral": {"volumeClaimTemplate": {"spec": claim("500Mi")["spec"]}}}
+_STARTUP = [sidecar("cpu=50m"), container("cpu=400m", name="migrate")]
+_OBJECTS = counts(
+    *("replicasets.apps", "controllerrevisions.apps", "jobs.batch", "endpoints"),
+    *("endpointslices.discovery.k8s.io", "serviceaccounts", "configmaps", "secrets"),
+)
+
+SHOP = (
+    limit_range(default="cpu=500m memory=256Mi", defaultRequest="cpu=100m memory=64Mi"),
+    quota("pods=20 cpu=8 memory=8Gi limits.cpu=20 limits.memory=16Gi requests.storage=9Gi"),
+    quota(f"{_OBJECTS} services.nodeports=2 persistentvolumeclaims=9", "objects"),
+    quota("pods=2", "batch", scopeSelector=selector("Terminating", "Exists")),
+    thing("ConfigMap", "settings"),
+    thing("Secret", "password"),
+    service("NodePort", 2, "web", selector={"app": "web"}),
+    service("NodePort", 1, "admin"),
+    workload(
+        "Deployment", pod_spec={"initContainers": _STARTUP}, replicas=3, strategy=rolling(1, 0)
+    ),
+    database(2, podManagementPolicy="Parallel"),
+    workload("ReplicationController", limits="cpu=1", name="legacy", replicas=2),
+    workload(
+        "Job", name="import", parallelism=3, completions=2, pod_spec={"activeDeadlineSeconds": 900}
+    ),
+    workload("CronJob", name="report"),
+    workload("DaemonSet", name="agent"),
+    pod(name="debug", volumes=[_SCRATCH]),
+    pod("cpu=600m", name="above-the-default-limit"),
+)
+
+CROWDED = (
+    quota("requests.cpu=2 requests.storage=20Gi count/replicasets.apps=3"),
+    quota("pods=9", "other"),
+    workload("Deployment", name="unspecified", replicas=2),
+    database(3, podManagementPolicy="Parallel"),
+    workload("Deployment", "cpu=300m", replicas=6),
+    workload("ReplicaSet", "cpu=50m", name="small", replicas=1),
+    workload("Deployment", "cpu=1m", name="no-replica-set"),
+    pod("cpu=200m", name="too-late"),
+)
+
+CROWDED_DATABASE = (
+    quota("pods=4 persistentvolumeclaims=20"),
+    database(9, podManagementPolicy="Parallel"),
+)
