@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from ..documents.writing import counted, lines, paragraphs, table
 from ..model.defects import Defect
@@ -84,6 +84,11 @@ class AuditResult:
         return self.ok
 
     def __repr__(self) -> str:
+        drift = (next(each.explained()) for each in self.drift)
+        findings = (f"{each.title}: {each.message}" for each in self.findings)
+        return lines([self._summary(), *islice(chain(drift, findings), 10)])
+
+    def _summary(self) -> str:
         verdict = (
             f"{counted(len(self.drift), 'figure')} adrift, "
             f"{counted(len(self.findings), 'other finding')}, {len(self.not_checked):,} not checked"
@@ -99,5 +104,5 @@ class AuditResult:
             *(lines(drift.explained()) for drift in self.drift),
             *(lines([f"{f.title}: {f.message}", f"  remedy: {f.remedy}"]) for f in self.findings),
             lines(f"not checked: {each.title}: {each.reason}" for each in self.not_checked),
-            repr(self),
+            self._summary(),
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from ..documents.shapes import pruned
 from ..model import pods
 from ..model.admission import predict_create
 from ..model.cluster_quota import selects
@@ -50,6 +51,7 @@ class Namespace(Ledger):
         self.defaults_vary = False
         self._shared = shared
         self._ranges = Ledger(context)
+        self._judged: dict[str, Verdict] = {}
         self._copies: list[tuple[Manifest, int]] = []
 
     @property
@@ -65,6 +67,7 @@ class Namespace(Ledger):
         self.share(manifest, 1)
         if group_kind_of(manifest) == LIMIT_RANGE:
             self._ranges.put(manifest)
+            self._judged = {}
 
     def remove(self, ref: Ref) -> None:
         if self.joined and (manifest := self.get(ref)):
@@ -92,9 +95,16 @@ class Namespace(Ledger):
         return total(super().count(quota), unseen, *copies)
 
     def apart_from_quota(self, manifest: Manifest) -> Verdict:
-        """The verdict if there were no quota, which tells what would be stored."""
-        self._ranges.context = self.context
-        return self.choose(predict_create(self._ranges, manifest))
+        """The verdict if there were no quota, which tells what would be stored.
+
+        Workloads come in few sizes, so the answer may be that for an alike object of another name.
+        """
+        if self._ranges.context is not self.context:
+            self._ranges.context, self._judged = self.context, {}
+        gist = repr(pruned(manifest))
+        if gist not in self._judged:
+            self._judged[gist] = self.choose(predict_create(self._ranges, manifest))
+        return self._judged[gist]
 
     def choose(self, verdicts: list[Verdict]) -> Verdict:
         self.defaults_vary |= len(verdicts) > 1 and any(isinstance(v, Admitted) for v in verdicts)

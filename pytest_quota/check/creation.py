@@ -138,10 +138,10 @@ class Creation:
             self._write(ledger, Write(old, chosen.manifest))
             if has_controller(chosen.manifest):
                 self._start(ledger, old, chosen.manifest, where)
-        elif chosen.cause is Cause.ALREADY_EXISTS and isinstance(
-            stored := ledger.apart_from_quota(manifest), Admitted
-        ):
-            self._write(ledger, Write(None, stored.manifest, stored=False))
+        elif chosen.cause is Cause.ALREADY_EXISTS:
+            charged = ledger.apart_from_quota(merged(manifest, {"metadata": {"name": None}}))
+            if isinstance(charged, Admitted):
+                self._write(ledger, Write(None, charged.manifest, stored=False))
         return [chosen, *answers]
 
     def _write(self, ledger: Namespace, write: Write) -> None:

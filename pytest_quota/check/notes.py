@@ -9,12 +9,14 @@ from ..model.kinds import (
     CLUSTER_QUOTA,
     CUSTOM_RESOURCE_DEFINITION,
     DEPLOYMENT_CONFIG,
+    DEVICE_CLAIM,
     NAMESPACE,
     Kind,
 )
 from ..model.manifest import Ref, group_kind_of, name_of
 from ..model.quota import Standing
 from ..model.release import NEWEST_RUN, OLDEST_RUN
+from ..model.rules import Feature
 from .creation import Creation
 from .inputs import namespace_for
 
@@ -58,6 +60,8 @@ def _on_kinds(creation: Creation, standings: Mapping[tuple[str, str], Standing])
         if group_kind not in BUILT_IN and group_kind not in (DEPLOYMENT_CONFIG, CLUSTER_QUOTA):
             resource = creation.context.kinds[group_kind].resource
             yield f"{resource} count as objects; what their controller creates is not modelled"
+    if DEVICE_CLAIM in written and Feature.DEVICE_CLAIMS not in creation.context.rules:
+        yield "this release does not serve ResourceClaims by default: their devices are left out"
     counted = {group_kind for quota, _ in standings.values() for group_kind in quota.kinds}
     defect = Defect.NEW_KIND_STATUS_UNKNOWN
     for definition in creation.books.cluster.all_of(CUSTOM_RESOURCE_DEFINITION):

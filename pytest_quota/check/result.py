@@ -105,6 +105,10 @@ class Workload(Answer):
         verb = {"slowed": "is slowed", "not modelled": "is not modelled"}
         return f"a rollout {verb.get(self.rollout or '', self.rollout)}"
 
+    def costs(self) -> tuple[str, str]:
+        steady = _cost(self.steady) if self.replicas else "-"
+        return steady, "the same" if self.peak == self.steady else _cost(self.peak)
+
     def details(self) -> Iterator[str]:
         yield from filter(None, [self.reason])
         for index, fix in enumerate(self.fixes):
@@ -169,7 +173,7 @@ class CheckResult:
             for key, hard in q.hard.items()
         )
         workloads = (
-            (w.namespace, f"{w.kind}/{w.name}", w.rollout or "-", *map(_cost, (w.steady, w.peak)))
+            (w.namespace, f"{w.kind}/{w.name}", w.rollout or "-", *w.costs())
             for w in self.workloads
         )
         notable: list[Answer] = [

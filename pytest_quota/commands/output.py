@@ -3,7 +3,7 @@
 import json
 import sys
 from argparse import ArgumentParser
-from typing import Any, Protocol
+from typing import Protocol
 
 JSON_VERSION = 1
 
@@ -19,13 +19,9 @@ def add_output_option(parser: ArgumentParser) -> None:
 
 def show(result: Result, output: str) -> int:
     if output == "json":
-        content = {"version": JSON_VERSION, "ok": result.ok, **_fields(result)}
-        print(json.dumps(content, default=_fields))
+        content = {"version": JSON_VERSION, "ok": result.ok, **vars(result)}
+        print(json.dumps(content, default=vars))
     else:
         encoding = sys.stdout.encoding or "utf-8"
         print(str(result).encode(encoding, "backslashreplace").decode(encoding))
     return 0 if result.ok else 1
-
-
-def _fields(value: object) -> dict[str, Any]:
-    return vars(value)

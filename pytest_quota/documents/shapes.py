@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from ..model import kinds
-from ..model.manifest import GroupKind
+from ..model.manifest import GroupKind, Manifest, dig, group_kind_of
 from ..model.scopes import OPERATORS
 
 STATEFUL_SET = GroupKind("apps", "StatefulSet")
@@ -51,7 +51,9 @@ SHARE = Leaf(
     lambda v: re.fullmatch("[0-9]{1,9}%", v) if type(v) is str else COUNT.accepts(v),
 )
 # The model judges a Deployment's own, as the server does.
-_ANY_SHARE = Leaf(SHARE.what, lambda value: type(value) is str or WHOLE.accepts(value))
+_ANY_SHARE = Leaf(SHARE.what, lambda v: len(v) < 20 if type(v) is str else WHOLE.accepts(v))
+
+_ABSENT = Leaf("absent", lambda _: False)
 
 _TEXTS = {"*": TEXT}
 _AMOUNTS = {"*": QUANTITY}
@@ -143,7 +145,7 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
     },
     kinds.DEVICE_CLAIM: {"spec": _DEVICE_SPEC},
     DEVICE_CLAIM_TEMPLATE: {"spec": {"spec": _DEVICE_SPEC}},
-    kinds.RESOURCE_QUOTA: {"spec": _QUOTA_SPEC, "status": _QUOTA_STATUS},
+    kinds.RESOURCE_QUOTA: {"spec": {**_QUOTA_SPEC, "quota": _ABSENT}, "status": _QUOTA_STATUS},
     kinds.CLUSTER_QUOTA: _CLUSTER_QUOTA,
     APPLIED_CLUSTER_QUOTA: _CLUSTER_QUOTA,
     kinds.LIMIT_RANGE: {"spec": {"limits": [{"type": TEXT, **_BOUNDS}]}},
@@ -194,3 +196,22 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
         }
     },
 }
+
+
+def pruned(manifest: Manifest) -> object:
+    """All of an object that bears on quota, and not its name."""
+    group_kind = group_kind_of(manifest)
+    annotations = dig(manifest, "metadata", "annotations")
+    return group_kind, annotations, _pruned(manifest, SHAPES.get(group_kind, {}))
+
+
+def _pruned(value: Any, shape: Shape) -> object:
+    if value is None or isinstance(shape, Leaf) or not shape or "*" in shape:
+        return value
+    if isinstance(shape, list):
+        return [_pruned(item, shape[0]) for item in value]
+    return {
+        key: _pruned(item, inner)
+        for key, item in value.items()
+        if (inner := shape.get(key, shape.get(f"{key}!"))) is not None
+    }
