@@ -11,13 +11,14 @@ from ..errors import ClusterError, ClusterLost, Lacking
 from ..harness.failures import Disagreement, KnownDefect, Refused
 from ..harness.trial import Trial
 from ..model.errors import NotModelled
-from ..reporting.result import TRIAL, Excuse, Outcome, Result
+from ..reporting.result import TRIAL, Excuse, Outcome, Result, under_test
 from .markers import bug_links, is_conformance, is_slow, profile_of
 from .plan import uses_cluster
 from .waivers import Waiver
 
 _EXCUSE = pytest.StashKey[Excuse]()
 _FAILURES = (AssertionError, pytest.fail.Exception)
+_SELF_EXPLAINING = (*_FAILURES, pytest.skip.Exception, ClusterError, NotModelled)
 
 
 class Judge:
@@ -57,10 +58,12 @@ class Judge:
         # pytest and JUnit tell an error from a failure by the phase alone.
         if report.failed and call.when != "teardown":
             report.when = "call" if outcome == "failed" else "setup"
+        if outcome == "known defect" and error:
+            error = error.__context__  # the difference, which the xfail only names
         trial = item.stash.get(TRIAL, None)
-        Result(
+        result = Result(
             outcome=outcome,
-            reason=str(error or "").removeprefix("Skipped: "),
+            reason=("in teardown: " if call.when == "teardown" else "") + _reason(report, error),
             profile=profile_of(item),
             slow=is_slow(item),
             bugs=tuple(bug_links(item)),
@@ -70,7 +73,14 @@ class Judge:
             stand_ins=tuple(sorted(trial.record.stand_ins)) if trial else (),
             fatal=isinstance(error, ClusterLost)
             or (isinstance(error, Disagreement) and error.fatal),
-        ).attach(report)
+        )
+        result.attach(report)
+        if result.uses_stand_in:
+            label = ("stand-in", ", ".join(under_test(result.stand_ins)))
+            # JUnit reads the last report's properties, and each report copies the item's.
+            for properties in (item.user_properties, report.user_properties):
+                if label not in properties:
+                    properties.append(label)
         if trial and report.failed:
             report.sections.append(("quota actions", trial.record.story()))
         return report
@@ -122,6 +132,14 @@ class Judge:
 
 def _is_own_expectation(error: BaseException) -> bool:
     return isinstance(error, (Refused, *_FAILURES)) and not isinstance(error, Disagreement)
+
+
+def _reason(report: pytest.TestReport, error: BaseException | None) -> str:
+    if error is None:
+        return report.longreprtext
+    if isinstance(error, _SELF_EXPLAINING) and str(error):
+        return str(error).removeprefix("Skipped: ")
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 def _outcome(

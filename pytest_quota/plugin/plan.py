@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pytest
 
+from ..options import PROFILES
+from ..shipped import shipped
 from .markers import is_slow, needs_of, profile_of
 
 
@@ -23,14 +25,16 @@ class Planned(NamedTuple):
 
 class Plan(NamedTuple):
     tests: tuple[Planned, ...]
-    """Every collected test that uses a cluster, deselected ones too."""
+    """Every test that uses a cluster, with those that were deselected or not even collected."""
     needs: frozenset[str]
 
     @staticmethod
     def of(collected: Sequence[pytest.Item], selected: Sequence[pytest.Item]) -> Plan:
         chosen = set(selected)
+        found = {item.nodeid: _planned(item, item in chosen) for item in collected}
+        left_out = (test for test in _rest_of_the_suites(collected) if test.id not in found)
         return Plan(
-            tuple(Planned(i.nodeid, profile_of(i), is_slow(i), i in chosen) for i in collected),
+            (*found.values(), *left_out),
             frozenset(need for item in collected if item in chosen for need in needs_of(item)),
         )
 
@@ -41,3 +45,30 @@ class Plan(NamedTuple):
     @property
     def has_suites(self) -> bool:
         return any(test.selected and test.profile for test in self.tests)
+
+
+def _planned(item: pytest.Item, selected: bool) -> Planned:
+    return Planned(item.nodeid, profile_of(item), is_slow(item), selected)
+
+
+def _rest_of_the_suites(collected: Sequence[pytest.Item]) -> Iterator[Planned]:
+    """Naming files or tests hides the others from pytest, but a profile still consists of all."""
+    if not (first := next(filter(profile_of, collected), None)):
+        return
+    config, folder = first.config, first.path.parent
+    suites = shipped("suites")
+    paths = suites.rglob("*") if folder.is_relative_to(suites) else folder.iterdir()
+    in_part = config.getoption("lf", False) or any("::" in argument for argument in config.args)
+    whole = set() if in_part else {item.path for item in collected}
+    parent = next(node for node in first.iter_parents() if isinstance(node, pytest.Directory))
+    for path in sorted(set(paths) - whole):
+        try:
+            for file in parent.ihook.pytest_collect_file(file_path=path, parent=parent):
+                yield from (_planned(item, False) for item in _items(file) if profile_of(item))
+        except (Exception, pytest.skip.Exception):  # it could hold tests of any profile
+            yield from (Planned(path.name, profile, False, False) for profile in PROFILES)
+
+
+def _items(collector: pytest.Collector) -> Iterator[pytest.Item]:
+    for node in collector.collect():
+        yield from [node] if isinstance(node, pytest.Item) else _items(node)

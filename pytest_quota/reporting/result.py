@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import pytest
 
-from ..harness.trial import Trial
+if TYPE_CHECKING:
+    from ..harness.trial import Trial
 
 Outcome = Literal["passed", "failed", "error", "skipped", "known defect"]
+_GRAVITY = ("passed", "skipped", "known defect", "error", "failed")
 
-TRIAL = pytest.StashKey[Trial]()
+TRIAL: pytest.StashKey[Trial] = pytest.StashKey()
 """On an item, in the process that ran it: its record and its target."""
 
 
-class Excuse(NamedTuple):
+@dataclass(frozen=True)
+class Excuse:
     """A known defect, built in or a user's own."""
 
     id: str
@@ -22,28 +27,40 @@ class Excuse(NamedTuple):
     intermittent: bool
 
 
+def under_test(stand_ins: Iterable[str]) -> list[str]:
+    """The stand-ins that replace the thing under test. The node is only scenery."""
+    return sorted(set(stand_ins) - {"node"})
+
+
 class Result(NamedTuple):
     outcome: Outcome
     reason: str
-    profile: str | None
-    slow: bool
-    bugs: tuple[str, ...]
-    category: str
+    profile: str | None = None
+    slow: bool = False
+    bugs: tuple[str, ...] = ()
+    category: str = ""
     """For a disagreement: wrong accounting, wrong admission or slow convergence."""
-    defect: Excuse | None
+    defect: Excuse | None = None
     """Set under --quota-strict too, where the outcome is `failed`."""
-    latencies: tuple[float, ...]
-    stand_ins: tuple[str, ...]
-    fatal: bool
+    latencies: tuple[float, ...] = ()
+    stand_ins: tuple[str, ...] = ()
+    fatal: bool = False
 
     @property
     def uses_stand_in(self) -> bool:
-        """Whether the thing under test was a stand-in. The node is only scenery."""
-        return any(name != "node" for name in self.stand_ins)
+        return bool(under_test(self.stand_ins))
+
+    def then(self, later: Result) -> Result:
+        """One result for a test that reported twice, as one whose teardown breaks does."""
+        graver = max(self, later, key=lambda result: _GRAVITY.index(result.outcome))
+        if graver is self and later.outcome == "error":
+            headline, *rest = self.reason.split("\n")
+            return self._replace(reason="\n".join([f"{headline}; {later.reason}", *rest]))
+        return graver._replace(latencies=later.latencies or self.latencies)
 
     def attach(self, report: pytest.TestReport) -> None:
         """xdist forwards a report's extra attributes, if they are of plain types."""
-        vars(report)["quota"] = self._asdict() | {"defect": self.defect and tuple(self.defect)}
+        vars(report)["quota"] = self._asdict() | {"defect": self.defect and astuple(self.defect)}
 
     @staticmethod
     def of(report: pytest.TestReport) -> Result | None:

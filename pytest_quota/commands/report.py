@@ -1,0 +1,37 @@
+"""`pytest-quota report`: the last run as one HTML page."""
+
+from argparse import ArgumentParser, Namespace
+
+from ..errors import BadInput
+from ..options import OPTIONS
+from ..reporting.folder import Folder
+from ..reporting.page import find_generator, make_page
+from ..reporting.summary import Summary
+from ..settings import Settings
+
+
+def configure(parser: ArgumentParser) -> None:
+    option = next(option for option in OPTIONS if option.name == "reports")
+    parser.add_argument(option.flag, **option.arguments)
+
+
+def run(arguments: Namespace) -> int:
+    folder = Folder((arguments.quota_reports or Settings.reports).absolute())
+    if not folder.summary.exists():
+        raise BadInput(
+            f"{folder.path} has no summary.json: no run wrote there, or the last one never "
+            "reached its cluster. For another folder, give --quota-reports DIR"
+        )
+    summary = Summary.read(folder.summary)
+    if not (generator := find_generator()):
+        print(
+            "No HTML page: it takes Node.js (for npx) or an installed `allure`. Install either and "
+            f"run `pytest-quota report` again. The verdict is in {folder.summary}"
+        )
+        return 0
+    try:
+        make_page(folder, summary, generator)
+    except OSError as error:
+        raise BadInput(f"cannot make the page: {error.filename}: {error.strerror}") from None
+    print(folder.page)
+    return 0

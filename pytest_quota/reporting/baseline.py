@@ -1,0 +1,71 @@
+"""`--quota-baseline`: what changed since an earlier run. Chance must never show as a change."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..errors import BadInput
+from .summary import Change, Entry, Latency, Summary
+
+SLOWER_RATIO = 5
+SLOWER_FLOOR = 1.0
+"""Seconds. A busy machine alone can turn milliseconds into many times as many."""
+_ENOUGH_FOR_P95 = 100
+WHOLE_RUN = "(whole run)"
+
+_ABSENT = Entry("not run", reason="it is not in this run")
+_RAN = {"passed", "known defect", "intermittent", "failed", "error"}
+_ANY = {*_RAN, "skipped", "not run"}
+# What it was, what it is, what we call that, and whether it is a regression.
+_CHANGES = (
+    (_ANY - {"failed"}, "failed", "newly failing", True),
+    (_ANY - {"error"}, "error", "new error", True),
+    ({"passed"}, "known defect", "new known defect", True),
+    (_RAN, "skipped", "newly skipped", True),
+    (_ANY - {"not run"}, "not run", "vanished", True),
+    ({"known defect", "failed", "error"}, "passed", "fixed", False),
+)
+
+
+def read_baseline(path: Path) -> Summary:
+    try:
+        baseline = Summary.read(path)
+    except BadInput as error:
+        raise BadInput(f"--quota-baseline: {error}") from None
+    if not any(test.outcome in _RAN for test in baseline.tests.values()):
+        raise BadInput(f"--quota-baseline: no test ran in {path}, so nothing could regress")
+    return baseline
+
+
+def compare(
+    baseline: Summary, tests: Mapping[str, Entry], latency: Latency | None, *, slow: bool
+) -> tuple[Change, ...]:
+    """Regressions come first. `slow` says whether this run asked for the slow tests."""
+    changes: list[Change] = []
+    for name in sorted({*baseline.tests, *tests}):
+        before = baseline.tests.get(name, _ABSENT)
+        if name in tests or slow or not (before.slow and before.profile):
+            changes += _changes(name, before, tests.get(name, _ABSENT))
+    old, new = baseline.latency, latency
+    if old and new and min(old.count, new.count) >= _ENOUGH_FOR_P95:
+        changes += _slower(WHOLE_RUN, "95th percentile", old.p95, new.p95)
+    return tuple(sorted(changes, key=lambda each: (not each.regression, each.change)))
+
+
+def _changes(name: str, before: Entry, now: Entry) -> Iterator[Change]:
+    for was, state, change, regression in _CHANGES:
+        if _state(before) in was and _state(now) == state:
+            yield Change(name, change, regression, now.reason or before.reason)
+    if before.outcome == now.outcome == "passed" and before.latency and now.latency:
+        yield from _slower(name, "median", before.latency.median, now.latency.median)
+
+
+def _state(test: Entry) -> str:
+    """The outcome, whether or not --quota-strict turned a known defect into a failure."""
+    if test.defect and test.outcome != "error":
+        return "intermittent" if test.defect.intermittent else "known defect"
+    return test.outcome
+
+
+def _slower(name: str, figure: str, old: float, new: float) -> Iterator[Change]:
+    if new >= old * SLOWER_RATIO and new - old >= SLOWER_FLOOR:
+        yield Change(name, "much slower", False, f"{figure} latency {old:.3f} s, now {new:.3f} s")

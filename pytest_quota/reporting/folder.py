@@ -1,0 +1,72 @@
+"""The reports folder. It may hold the user's files too, so we remove only what bears our mark."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import BadInput
+
+PAGE_MARK = '<meta name="generator" content="pytest-quota">'
+_MARKS = {
+    "summary.json": r'"tool":\s*"pytest-quota ',
+    "index.html": re.escape(PAGE_MARK),
+    "environment.xml": "<key>Tool</key><value>pytest-quota ",
+}
+_CLAIM = ".pytest-quota"
+"""In a folder of Allure results that only we have written to."""
+_RESULTS = ("*-result.json", "*-container.json", "*-attachment.*", "*-globals.json")
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def page(self) -> Path:
+        return self.path / "index.html"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "allure-results"
+
+    def clear(self, alluredir: Path | None) -> None:
+        """Retire the last run. Its summary is only moved aside: it may be someone's baseline."""
+        if is_ours(self.summary):
+            self.summary.replace(self.path / "summary.previous.json")
+        if is_ours(self.page):
+            self.page.unlink()
+        if not (claim := self.results / _CLAIM).exists():
+            return
+        claim.unlink()
+        if alluredir != self.results.resolve():
+            for pattern in (*_RESULTS, "environment.xml", "categories.json"):
+                for file in self.results.glob(pattern):
+                    file.unlink()
+
+    def prepare(self, alluredir: Path | None) -> None:
+        insist_on_ours(self.summary)
+        (self.path if alluredir else self.results).mkdir(parents=True, exist_ok=True)
+        if not alluredir and not any(any(self.results.glob(each)) for each in _RESULTS):
+            (self.results / _CLAIM).touch()
+
+
+def is_ours(file: Path) -> bool:
+    return file.is_file() and bool(re.search(_MARKS[file.name].encode(), file.read_bytes()))
+
+
+def insist_on_ours(file: Path) -> None:
+    if file.exists() and not is_ours(file):
+        raise BadInput(
+            f"{file} was not written by pytest-quota: move it, or choose another --quota-reports"
+        )
+
+
+def write_whole(file: Path, text: str) -> None:
+    """A reader, or a run that is killed, never leaves with half of it."""
+    draft = file.with_name(f".{file.name}.draft")
+    draft.write_text(text, "utf-8")
+    draft.replace(file)

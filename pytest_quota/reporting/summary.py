@@ -1,0 +1,128 @@
+"""`summary.json`. These classes are its format, so a change to one is a new version."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from math import ceil
+from pathlib import Path
+from typing import Literal
+
+from ..documents.writing import printable
+from ..errors import BadInput
+from .result import Excuse, Outcome
+
+VERSION = 1
+Verdict = Literal["conformant", "conformant with known defects", "partial", "failed"]
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Seconds from the server's answer to an action until status agreed."""
+
+    count: int
+    median: float
+    p95: float
+    worst: float
+
+    @staticmethod
+    def of(seconds: Sequence[float]) -> Latency | None:
+        """By nearest rank, so that one outlier never moves the median of two."""
+        if not (ranked := sorted(seconds)):
+            return None
+        figures = (ranked[ceil(len(ranked) * share / 100) - 1] for share in (50, 95, 100))
+        return Latency(len(ranked), *(round(figure, 4) for figure in figures))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The cluster that was tested."""
+
+    cluster: str
+    context: str
+    kubernetes: str
+    openshift: str
+    capabilities: tuple[str, ...]
+    lacks: tuple[str, ...]
+    stand_ins: tuple[str, ...]
+
+    def __str__(self) -> str:
+        openshift = self.openshift and f"OpenShift {self.openshift}, "
+        return f"{openshift}Kubernetes {self.kubernetes}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One test."""
+
+    outcome: Outcome | Literal["not run"]
+    profile: str | None = None
+    slow: bool = False
+    reason: str = ""
+    category: str = ""
+    defect: Excuse | None = None
+    stand_ins: tuple[str, ...] = ()
+    latency: Latency | None = None
+
+
+@dataclass(frozen=True)
+class Profile:
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    """Why it is failed or partial."""
+    known_defects: tuple[str, ...]
+    stand_ins: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    """How a test differs from the baseline."""
+
+    test: str
+    change: str
+    regression: bool
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    version: int = VERSION
+    tool: str
+    started: datetime
+    finished: datetime
+    exit_code: int
+    allure_results: str
+    """That folder, relative to this file's."""
+    target: Subject | None
+    latency: Latency | None
+    profiles: dict[str, Profile]
+    changes: tuple[Change, ...] | None
+    """None without a baseline."""
+    tests: dict[str, Entry]
+
+    def as_json(self) -> str:
+        return json.dumps(asdict(self), indent=2, default=datetime.isoformat) + "\n"
+
+    @staticmethod
+    def read(path: Path) -> Summary:
+        from pydantic import TypeAdapter, ValidationError  # slow to load, and most runs only write
+
+        try:
+            content = json.loads(path.read_bytes())
+        except OSError as error:
+            raise BadInput(f"cannot read {path}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"{path} is not valid JSON: {error}") from None
+        match content:
+            case {"version": int(version)} if version > VERSION:
+                raise BadInput(f"{path}: version {version} needs a newer pytest-quota")
+            case {"version": 1}:
+                try:
+                    return TypeAdapter(Summary).validate_python(content)
+                except ValidationError as error:
+                    first = error.errors()[0]
+                    where = printable(" > ".join(map(str, first["loc"][:3])))
+                    raise BadInput(f"{path} is damaged at {where}: {first['msg']}") from None
+        raise BadInput(f"{path} is not a summary.json of pytest-quota: it has no version {VERSION}")
