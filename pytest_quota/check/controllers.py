@@ -131,6 +131,7 @@ class Controller:
         served, end = self.pods.made, self.replicas
         for claim in self.claims:
             claim.made = served
+            claim.defaulted()  # for its cost, even if every one exists
         for index in range(served, self.replicas):
             if index >= end:
                 break

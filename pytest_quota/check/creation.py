@@ -158,8 +158,8 @@ class Creation:
     def _start(self, ledger: Namespace, old: Manifest | None, new: Manifest, where: str) -> None:
         group_kind = group_kind_of(new)
         # `kubectl apply` leaves the replicas alone if the manifest names none.
-        kept = old and dig(new, "spec", "replicas") is None and dig(old, "spec", "replicas")
-        replicas = kept or written_replicas(new)
+        kept = dig(old, "spec", "replicas") if dig(new, "spec", "replicas") is None else None
+        replicas = written_replicas(new) if kept is None else kept
         if group_kind == DAEMON_SET:
             running = dig(old, "status", "desiredNumberScheduled") or 0
             replicas = running if self.plan.nodes is None else self.plan.nodes

@@ -22,7 +22,7 @@ class Crowd:
     def grow(self, wanted: int) -> bool:
         """Create or delete copies. Returns whether all that are wanted exist."""
         self.wanted = wanted
-        ledger, stored = self.ledger, self._defaulted()
+        ledger, stored = self.ledger, self.defaulted()
         if not stored or wanted == self.made:
             return wanted == self.made
         standings, charges = ledger.all_standings, self.charges()
@@ -41,7 +41,7 @@ class Crowd:
 
     def add(self, name: str) -> bool:
         """Create one copy under a name by which others can find it."""
-        if not self._defaulted():
+        if not self.defaulted():
             return False
         ledger, named = self.ledger, merged(self.stored, {"metadata": {"name": name}})
         refusals = quota_refusals(ledger.all_standings, None, named, ledger.context)
@@ -62,7 +62,7 @@ class Crowd:
         kind = self.ledger.context.kinds.of(self.manifest)
         return self.refusal.message(kind, name_of(self.manifest)) if self.refusal else ""
 
-    def _defaulted(self) -> Manifest | None:
+    def defaulted(self) -> Manifest | None:
         if self._plain:
             self.stored = self.manifest
         elif not (self.made and self.stored):  # a range or a class may have come since

@@ -66,6 +66,8 @@ def _rollout_of(controller: Controller) -> Rollout | None:
         return None
     if group_kind == STATEFUL_SET:
         return Rollout(replicas, 0, min(1, replicas))
+    if not replicas:  # the nodes are unknown
+        return None
 
     def nodes(key: str, default: int) -> int:  # unlike a Deployment, it rounds both up
         value = dig(strategy, "rollingUpdate", key)

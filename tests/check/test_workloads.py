@@ -99,6 +99,11 @@ def test_a_stateful_set_claims_in_turn_and_reuses_what_exists(check):
     assert result.workloads[0].steady["requests.storage"] == "4Gi"
 
 
+def test_claims_that_exist_are_still_part_of_the_steady_cost(check):
+    (found,) = check(claim("1Gi", "data-db-0"), database(1)).workloads
+    assert found.steady["requests.storage"] == "1Gi"
+
+
 def test_a_refused_claim_holds_back_its_pod(check):
     result = check(quota("pods=3 requests.storage=2Gi"), database(4))
     (short,) = result.shortfalls
@@ -108,7 +113,8 @@ def test_a_refused_claim_holds_back_its_pod(check):
 
 def test_a_daemon_set_is_counted_only_for_a_given_number_of_nodes(check):
     manifests = quota("pods=5"), workload("DaemonSet", updateStrategy=rolling("10%", 0))
-    assert "give --nodes" in check(*manifests).notes[0]
+    unknown = check(*manifests)
+    assert "give --nodes" in unknown.notes[0] and unknown.workloads[0].rollout is None
     result = check(*manifests, nodes=5)
     assert (result.quotas[0].used, result.workloads[0].rollout) == ({"pods": "5"}, "stalls")
     assert "must specify" in check(quota("cpu=1"), workload("DaemonSet")).shortfalls[0].message
