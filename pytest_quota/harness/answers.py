@@ -26,19 +26,21 @@ _CLAUSE = (
     r"|(?:minimum|maximum) \S+ usage per |[\w./-]+ max limit to request ratio per "
     r"|no PriorityClass with name |pod rejected: |only dynamically provisioned pvc"
 )
-_FIGURE = re.compile(r"(?:(?<==)|(?<= is )|(?<= value ))-?[0-9](?:[\w.+-]*\w)?")
+# The server echoes spellings such as `+1` and `1.`, so a figure takes any full stop with it.
+_FIGURE = re.compile(r"(?:(?<==)|(?<= is )|(?<= value ))([-+]?[0-9](?:[\w.+-]*\w)?)\.*")
 _MODELLED_FIELD = re.compile(
     r"\.resources|^spec\.(hard|scope|limits|strategy|replicas)|DeadlineSeconds$|^(spec|\[\]|<nil>)?$"
-    r"|spec\.containers$"
+    r"|spec\.containers$|AttributesClassName$"
 )
 
 
 def agrees(answer: Answer, verdict: Verdict) -> bool:
     if isinstance(verdict, Admitted):
         return not isinstance(answer, ApiError) and not _departures(answer, verdict.manifest)
-    return isinstance(answer, ApiError) and (
-        (answer.code, _grounds_given(answer)) == (verdict.code, _grounds_predicted(verdict))
-    )
+    if not isinstance(answer, ApiError):
+        return False
+    code = 400 if _is_malformed(answer) else answer.code
+    return (code, _grounds_given(answer)) == (verdict.code, _grounds_predicted(verdict))
 
 
 def insist_on_verdict(answer: Answer) -> None:
@@ -91,13 +93,20 @@ def _grounds_predicted(refusal: Refusal) -> frozenset[object]:
 def _grounds_given(error: ApiError) -> frozenset[object]:
     if error.status.get("reason") == "AlreadyExists":
         return frozenset({Cause.ALREADY_EXISTS})
-    if error.code == 400 and "quantit" in error.message:
+    if _is_malformed(error):
         return frozenset({Cause.MALFORMED})
     if first := re.search(_CLAUSE, error.message):
         clauses = re.split(f", (?={_CLAUSE})", error.message[first.start() :].rstrip("]"))
         return frozenset(map(_by_value, clauses))
     causes = items(error.status, "details", "causes") if error.code == 422 else []
     return _invalid_fields(Reason(c.get("message") or "", c.get("field") or "") for c in causes)
+
+
+def _is_malformed(error: ApiError) -> bool:
+    """What is a bad request in a create is an invalid field named `patch` in a patch."""
+    fields = [cause.get("field") for cause in items(error.status, "details", "causes")]
+    unread = error.code == 400 or (error.code, fields) == (422, ["patch"])
+    return unread and "quantit" in error.message
 
 
 def _invalid_fields(reasons: Iterable[Reason]) -> frozenset[object]:
@@ -120,7 +129,7 @@ def _invalid_fields(reasons: Iterable[Reason]) -> frozenset[object]:
 def _by_value(text: str) -> str:
     def value(figure: re.Match[str]) -> str:
         try:
-            return str(quantity(figure[0]).nanos)
+            return str(quantity(figure[1]).nanos)
         except MalformedQuantity:
             return figure[0]
 
@@ -153,6 +162,7 @@ def bearing(manifest: Manifest) -> dict[str, object]:
             if c is not spec
         }
         plain |= {key: spec.get(key) for key in ("priorityClassName", "activeDeadlineSeconds")}
+        plain["QoS class"] = dig(manifest, "status", "qosClass")
     elif group_kind == LIMIT_RANGE:
         limits = enumerate(items(spec, "limits"))
         lists = {f"limits[{n}].{field}": item.get(field) for n, item in limits for field in FIELDS}
@@ -161,6 +171,7 @@ def bearing(manifest: Manifest) -> dict[str, object]:
     elif group_kind == VOLUME_CLAIM:
         lists = {"requests": dig(spec, "resources", "requests")}
         plain = {"storage class": storage_class_of(manifest)}
+        plain["attributes class"] = spec.get("volumeAttributesClassName")
     amounts = {
         f"{p}[{name}]": v for p, found in lists.items() for name, v in resources(found).items()
     }

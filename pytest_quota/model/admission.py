@@ -14,12 +14,12 @@ from .defects import Defect
 from .errors import MalformedQuantity, NotModelled
 from .kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA, SERVICE, STORAGE_CLASS, VOLUME_CLAIM
 from .ledger import Ledger
-from .limit_range import possible_defaults, range_refusals
+from .limit_range import items_of, possible_defaults, range_refusals
 from .manifest import Manifest, Ref, dig, group_kind_of, merged, ref_of
 from .pods import Demand
 from .quantity import ZERO, Quantity
 from .quota import Standing, quota_refusals
-from .resources import resources
+from .resources import SIDES, resources
 from .rules import Feature, Rules
 from .usage import storage_class_of
 from .validation import problems
@@ -67,6 +67,7 @@ def _predict(
 ) -> list[Verdict]:
     verdicts: list[Verdict] = []
     try:
+        _read_amounts(new)
         for candidate in _defaulted(ledger, old, new, subresource):
             if isinstance(candidate, Refusal):
                 verdicts.append(candidate)
@@ -78,6 +79,21 @@ def _predict(
     return [verdict for index, verdict in enumerate(verdicts) if verdict not in verdicts[:index]]
 
 
+def _read_amounts(new: Manifest) -> None:
+    """The server parses them before anything else, even in a field that it then drops."""
+    holders = {
+        POD: lambda: [new.get("spec"), *pods.containers(new)],
+        VOLUME_CLAIM: lambda: [new.get("spec")],
+    }.get(group_kind_of(new), list)()
+    lists = [resources(holder, "resources", side) for holder in holders for side in SIDES]
+    if group_kind_of(new) == LIMIT_RANGE:
+        lists = [amounts for item in items_of(new) for amounts in item.by_field().values()]
+    for amounts in lists:
+        for name, amount in amounts.items():
+            if amount.is_past_largest_suffix:
+                raise NotModelled(f"{amount} of {name}, which Kubernetes stores without its suffix")
+
+
 def _defaulted(
     ledger: Ledger, old: Manifest | None, new: Manifest, subresource: str
 ) -> list[Manifest | Refusal]:
@@ -87,8 +103,9 @@ def _defaulted(
         options = possible_defaults(ledger.all_of(LIMIT_RANGE)) if ranged else [Demand({}, {})]
         found = [defaulting.defaulted_pod(new, option, context.rules) for option in options]
         return [*found] if old else [_classified(pod, context) for pod in found]
-    if group_kind == VOLUME_CLAIM and not old:
-        return [defaulting.defaulted_claim(new, context)]
+    if group_kind == VOLUME_CLAIM:
+        claim = defaulting.without_gated_attributes(new, context.rules)
+        return [claim if old else defaulting.defaulted_claim(claim, context)]
     if group_kind == LIMIT_RANGE:
         return [defaulting.completed_range(new)]
     if group_kind == RESOURCE_QUOTA:
@@ -121,6 +138,9 @@ def _refusals(
         return refusals
     if old and (unexpandable := _unexpandable(old, new, context)):
         return [unexpandable]
+    is_new_pod = not old and group_kind_of(new) == POD
+    if is_new_pod and (unfounded := defaulting.unfounded_overhead(new, context)):
+        return [unfounded]
     duplicate = [Refusal(Cause.ALREADY_EXISTS)] if not old and ledger.get(ref_of(new)) else []
     if duplicate and Defect.DUPLICATE_FORBIDDEN not in rules:
         return duplicate

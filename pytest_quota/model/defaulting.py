@@ -9,7 +9,6 @@ from .kinds import PRIORITY_CLASS, RUNTIME_CLASS, STORAGE_CLASS
 from .limit_range import items_of
 from .manifest import Manifest, Ref, annotation, dig, items, merged, name_of
 from .pods import Demand
-from .quantity import Notation
 from .resources import SIDES, as_text, can_overcommit, is_hugepages, resources
 from .rules import Feature, Rules
 from .usage import storage_class_of
@@ -96,13 +95,26 @@ def with_classes(pod: Manifest, context: Context) -> Manifest | Refusal:
     written = resources(pod, "spec", "overhead")
     if runtime and not runtime_class:
         problem = f'RuntimeClass "{runtime}" not found'
-    elif written and not overhead:
-        problem = "Pod Overhead set without corresponding RuntimeClass defined Overhead"
-    elif written and written != overhead:
+    elif written and overhead and written != overhead:
         problem = "Pod's Overhead doesn't match RuntimeClass's defined Overhead"
     else:
         return merged(pod, {"spec": {"overhead": as_text(overhead)}}) if overhead else pod
     return Refusal.because(Cause.CLASS, f"pod rejected: {problem}")
+
+
+def unfounded_overhead(pod: Manifest, context: Context) -> Refusal | None:
+    """Unlike a class's other refusals, this one comes after validation and LimitRanges."""
+    runtime_class = context.classes.get(Ref(RUNTIME_CLASS, dig(pod, "spec", "runtimeClassName")))
+    if not dig(pod, "spec", "overhead") or dig(runtime_class, "overhead"):
+        return None
+    problem = "Pod Overhead set without corresponding RuntimeClass defined Overhead"
+    return Refusal.because(Cause.CLASS, f"pod rejected: {problem}")
+
+
+def without_gated_attributes(claim: Manifest, rules: Rules) -> Manifest:
+    if Feature.ATTRIBUTES_CLASSES in rules:
+        return claim
+    return merged(claim, {"spec": {"volumeAttributesClassName": None}})
 
 
 def defaulted_claim(claim: Manifest, context: Context) -> Manifest:
@@ -128,11 +140,8 @@ def completed_range(limit_range: Manifest) -> Manifest:
 
 def stored_quota(quota: Manifest, rules: Rules) -> Manifest:
     """Nothing changes, unless the release loses the suffix of a limit of 1000E or more."""
-    lost = {}
-    for key, amount in resources(quota, "spec", "hard").items():
-        digits, power = amount.engineering()
-        if power > 18 and amount.notation is Notation.DECIMAL:
-            lost[key] = str(digits)
+    hard = resources(quota, "spec", "hard")
+    lost = {key: str(v.engineering()[0]) for key, v in hard.items() if v.is_past_largest_suffix}
     return (
         merged(quota, {"spec": {"hard": lost}})
         if lost and Defect.LARGEST_SUFFIX_LOST in rules

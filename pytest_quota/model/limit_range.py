@@ -106,7 +106,7 @@ def _subjects(item_type: str, pod: Manifest, rules: Rules) -> list[Demand]:
 
     def whole(side: str) -> Resources:  # unlike quota, without overhead
         own = pods.pod_level(pod, side, rules)
-        if Defect.POD_HUGEPAGES_ESCAPE_RANGE in rules:
+        if own and Defect.POD_HUGEPAGES_ESCAPE_RANGE in rules:
             own = {name: amount for name, amount in own.items() if not is_hugepages(name)}
         return pods.container_total(pod, side) | own
 
@@ -123,30 +123,39 @@ def _outside(
         if name not in values[required]:
             yield f"{rule}.  No {required} is specified"
             continue
-        for word, amounts in values.items():
-            if name in amounts and _beyond(edge, _seen(amounts[name], rules), _seen(bound, rules)):
-                yield f"{rule}, but {word} is {amounts[name]}"
+        present = {word: amounts[name] for word, amounts in values.items() if name in amounts}
+        seen = list(present.values())
+        if edge == "maximum" and subject != "Pod":
+            seen = [ZERO if wraps(amount, rules) else amount for amount in seen]
+        limit, *figures = _compared(rules, bound, *seen)
+        for word, figure in zip(present, figures, strict=True):
+            if figure < limit if edge == "minimum" else figure > limit:
+                yield f"{rule}, but {word} is {present[word]}"
                 break
 
 
-def _beyond(edge: str, value: Quantity, bound: Quantity) -> bool:
-    return value < bound if edge == "minimum" else value > bound
+def wraps(amount: Quantity, rules: Rules) -> bool:
+    return amount.nanos > LARGEST_INT64 * UNIT and Defect.HUGE_LIMIT_WRAPS in rules
 
 
-def _seen(amount: Quantity, rules: Rules) -> Quantity:
-    wraps = amount.nanos > LARGEST_INT64 * UNIT and Defect.HUGE_LIMIT_WRAPS in rules
-    return ZERO if wraps else amount
+def _compared(rules: Rules, *amounts: Quantity) -> list[int]:
+    """In thousandths. If one of them is too large for that, all are rounded up to whole units."""
+    for amount in amounts:
+        if wraps(amount, rules):  # into a figure that depends on how it was spelt and summed
+            raise NotModelled(f"what a LimitRange makes of {amount}, which is past 64 bits")
+    step = UNIT if max(amounts).nanos > LARGEST_INT64 // 1000 * UNIT else MILLI
+    return [amount.rounded_up(step).nanos // step for amount in amounts]
 
 
 def _overcommitted(item: Item, demand: Demand, rules: Rules) -> Iterator[str]:
     for name, most in item.ratio.items():
         rule = f"{name} max limit to request ratio per {item.type} is {most}"
-        request, limit = demand.requests.get(name), demand.limits.get(name)
+        request, limit, _ = _compared(rules, *(side.get(name, ZERO) for side in demand), most)
         if not request or not limit:
             word = "limit" if request else "request"
             yield f"{rule}, but no {word} is specified or {word} is 0"
             continue
-        ratio = Fraction(limit.nanos, request.nanos)
-        thousandths = float(ratio) * 1000 if Defect.EXACT_RATIO_REFUSED in rules else ratio * 1000
-        if thousandths > most.nanos // MILLI:
-            yield f"{rule}, but provided ratio is {float(ratio):f}"
+        ratio = float(limit) / float(request)
+        exact, rounded = (r * 1000 > most.nanos // MILLI for r in (Fraction(limit, request), ratio))
+        if rounded if rounded != exact and Defect.EXACT_RATIO_REFUSED in rules else exact:
+            yield f"{rule}, but provided ratio is {ratio:f}"

@@ -1,6 +1,7 @@
 """Reading and patching manifests, which are plain dicts throughout."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 Manifest = dict[str, Any]
@@ -31,7 +32,9 @@ def dig(value: Any, *path: str) -> Any:
 
 
 def items(value: Any, *path: str) -> list[Any]:
-    return dig(value, *path) or []
+    for step in path:  # `dig` again, since this is the model's most frequent call
+        value = value and value.get(step)
+    return value or []
 
 
 def name_of(manifest: Manifest) -> str:
@@ -39,7 +42,12 @@ def name_of(manifest: Manifest) -> str:
 
 
 def group_kind_of(manifest: Manifest) -> GroupKind:
-    return GroupKind(manifest["apiVersion"].rpartition("/")[0], manifest["kind"])
+    return _group_kind(manifest["apiVersion"], manifest["kind"])
+
+
+@lru_cache(maxsize=1024)
+def _group_kind(api_version: str, kind: str) -> GroupKind:
+    return GroupKind(api_version.rpartition("/")[0], kind)
 
 
 def ref_of(manifest: Manifest) -> Ref:
@@ -53,10 +61,10 @@ def annotation(manifest: Manifest, key: str) -> str | None:
 
 def merged(manifest: Any, patch: Mapping[str, Any]) -> Manifest:
     """`manifest` after a JSON merge patch (RFC 7386). Neither argument is changed."""
-    result = dict(manifest) if isinstance(manifest, Mapping) else {}
+    result = dict(manifest) if isinstance(manifest, dict) else {}
     for key, value in patch.items():
         if value is None:
             result.pop(key, None)
         else:
-            result[key] = merged(result.get(key), value) if isinstance(value, Mapping) else value
+            result[key] = merged(result.get(key), value) if isinstance(value, dict) else value
     return result

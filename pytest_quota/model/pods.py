@@ -20,7 +20,8 @@ class Demand(NamedTuple):
 
 def declared(holder: Manifest) -> Demand:
     """The `resources` block of a container, a container status or a pod's spec."""
-    return Demand(*(resources(holder, "resources", side) for side in SIDES))
+    block = holder.get("resources")
+    return Demand(resources(block, "requests"), resources(block, "limits"))
 
 
 def containers(pod: Manifest) -> Iterator[Manifest]:
@@ -80,7 +81,7 @@ def demand(pod: Manifest, rules: Rules) -> Demand:
 
 def _held(pod: Manifest, side: str, rules: Rules) -> Resources:
     """The container total, where a resize under way costs the larger of its two ends."""
-    reported = _reported(pod, side, rules)
+    reported = _reported(pod, side, rules) if _has_container_statuses(pod) else {}
     if not reported:
         return container_total(pod, side)
     infeasible = resize_is_infeasible(pod)
@@ -97,6 +98,11 @@ def _held(pod: Manifest, side: str, rules: Rules) -> Resources:
     if Feature.RESIZE_TOTALS_FIRST in rules:
         return largest(*map(view, range(3)))
     return over_containers(pod, lambda container: largest(*views(container)))
+
+
+def _has_container_statuses(pod: Manifest) -> bool:
+    status = pod.get("status") or {}
+    return "containerStatuses" in status or "initContainerStatuses" in status
 
 
 def _reported(pod: Manifest, side: str, rules: Rules) -> dict[str, tuple[Resources, Resources]]:
@@ -141,6 +147,8 @@ def released_at(pod: Manifest, rules: Rules) -> datetime | None:
 
 def is_live(pod: Manifest, context: Context) -> bool:
     if dig(pod, "status", "phase") in ("Succeeded", "Failed"):
+        return False
+    if dig(pod, "metadata", "deletionGracePeriodSeconds") == 0:  # whatever the clocks say
         return False
     end = released_at(pod, context.rules)
     return end is None or context.now <= end

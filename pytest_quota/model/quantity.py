@@ -25,8 +25,8 @@ _GRAMMAR = re.compile(
     r"(?P<sign>[+-]?)(?P<whole>[0-9]*)(?:\.(?P<decimals>[0-9]*))?"
     r"(?:[eE](?P<exponent>[+-]?[0-9]+)|(?P<suffix>[KMGTPE]i|[numkMGTPE]?))"
 )
-# The server echoes a number with exactly three decimals instead of rewriting it.
-_ECHOED = re.compile(r"[1-9][0-9]*\.(?!000)[0-9]{3}")
+# The server echoes a text that looks canonical at a glance, such as `1.149` or `+2`.
+_ECHOED = re.compile(r"[+-]?[1-9][0-9]{0,14}(?:\.[0-9]{3})?(?<!000)[mkMGTPE]?")
 
 
 class Notation(Enum):
@@ -57,6 +57,11 @@ class Quantity:
     def is_whole(self) -> bool:
         return self.nanos % UNIT == 0
 
+    @property
+    def is_past_largest_suffix(self) -> bool:
+        """Whether its shortest text would need the suffix after `E`, as 1000E does."""
+        return self.notation is Notation.DECIMAL and bool(self) and self.nanos % 10**30 == 0
+
     def rounded_up(self, step: int) -> Quantity:
         """The nearest multiple of `step` nano-units, away from zero."""
         if self.nanos % step == 0:
@@ -65,17 +70,7 @@ class Quantity:
         return Quantity(size if self.nanos > 0 else -size, self.notation)
 
     def __str__(self) -> str:
-        if self.spelling or not self.nanos:
-            return self.spelling or "0"
-        if self.notation is Notation.BINARY and self.is_whole and abs(self.nanos) >= 1024 * UNIT:
-            units = self.nanos // UNIT
-            suffix = next(s for s in reversed(_BINARY) if units % 2 ** _BINARY[s] == 0)
-            return f"{units >> _BINARY[suffix]}{suffix}"
-        if self.notation is Notation.EXPONENT:
-            digits, power = self.engineering()
-            return f"{digits}e{power}" if power else str(digits)
-        suffix = next(s for s in reversed(_DECIMAL) if self.nanos % 10 ** (_DECIMAL[s] + 9) == 0)
-        return f"{self.nanos // 10 ** (_DECIMAL[suffix] + 9)}{suffix}"
+        return self.spelling or _text(self.nanos, self.notation)
 
     __repr__ = __str__
 
@@ -117,3 +112,18 @@ def _parse(text: str) -> Quantity:
     nanos = ceil(size * UNIT)
     spelling = text if _ECHOED.fullmatch(text) else ""
     return Quantity(-nanos if match["sign"] == "-" else nanos, notation, spelling)
+
+
+@lru_cache(maxsize=4096)
+def _text(nanos: int, notation: Notation) -> str:
+    if not nanos:
+        return "0"
+    if notation is Notation.BINARY and nanos % UNIT == 0 and abs(nanos) >= 1024 * UNIT:
+        units = nanos // UNIT
+        suffix = next(s for s in reversed(_BINARY) if units % 2 ** _BINARY[s] == 0)
+        return f"{units >> _BINARY[suffix]}{suffix}"
+    if notation is Notation.EXPONENT:
+        digits, power = Quantity(nanos).engineering()
+        return f"{digits}e{power}" if power else str(digits)
+    suffix = next(s for s in reversed(_DECIMAL) if nanos % 10 ** (_DECIMAL[s] + 9) == 0)
+    return f"{nanos // 10 ** (_DECIMAL[suffix] + 9)}{suffix}"

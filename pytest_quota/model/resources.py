@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from .manifest import dig
@@ -22,8 +23,13 @@ _QUALIFIED = re.compile(
 
 def resources(value: Any, *path: str) -> Resources:
     """The resource list at `path` as the server stores it: each value rounded up to 1m."""
-    found = dig(value, *path) or {}
-    return {name: quantity(amount).rounded_up(MILLI) for name, amount in found.items()}
+    found = dig(value, *path)
+    return _stored(*found.items()).copy() if found else {}
+
+
+@lru_cache(maxsize=4096)
+def _stored(*written: tuple[str, object]) -> Resources:
+    return {name: quantity(amount).rounded_up(MILLI) for name, amount in written}
 
 
 def as_text(amounts: Mapping[str, Quantity]) -> dict[str, str]:
@@ -37,6 +43,9 @@ def as_pairs(amounts: Mapping[str, Quantity]) -> str:
 def total(*lists: Mapping[str, Quantity]) -> Resources:
     result: Resources = {}
     for amounts in lists:
+        if not result:
+            result.update(amounts)
+            continue
         for name, amount in amounts.items():
             result[name] = result[name] + amount if name in result else amount
     return result
@@ -53,12 +62,13 @@ def largest(*lists: Mapping[str, Quantity]) -> Resources:
 
 def increase(old: Mapping[str, Quantity], new: Mapping[str, Quantity]) -> Resources:
     return {
-        name: amount - old.get(name, ZERO)
+        name: amount - old[name] if name in old else amount
         for name, amount in new.items()
         if amount > old.get(name, ZERO)
     }
 
 
+@lru_cache(maxsize=1024)
 def is_qualified(name: str) -> bool:
     return bool(_QUALIFIED.fullmatch(name))
 

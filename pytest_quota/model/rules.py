@@ -62,6 +62,8 @@ class Feature(Enum):
     RESIZE_TOTALS_FIRST = When("compared as pod totals", Span(first=37), Gate.RESIZE)
 
     EXPANSION_RECOVERY = When("a claim costs its allocation", gate=Gate.EXPANSION_RECOVERY)
+    ATTRIBUTES_CLASSES = When("claims can name an attributes class", gate=Gate.ATTRIBUTES_CLASS)
+    ATTRIBUTES_UNDO = When("and drop one not yet applied", Span(first=34), Gate.ATTRIBUTES_CLASS)
     ATTRIBUTES_SCOPE_VALID = When("the VolumeAttributesClass scope is accepted", Span(first=33))
     ATTRIBUTES_SCOPE = When("and selects claims", Span(first=33), Gate.ATTRIBUTES_CLASS)
 

@@ -29,6 +29,7 @@ from .resources import (
 from .rules import Feature
 
 STORAGE_CLASS_KEY = ".storageclass.storage.k8s.io/"
+OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 DEVICE_CLASS_KEY = ".deviceclass.resource.k8s.io/devices"
 IMPLICIT_DEVICE = "deviceclass.resource.kubernetes.io/"
 ALL_DEVICES = 32
@@ -94,7 +95,7 @@ def _service(service: Manifest, _: Context) -> Resources:
 
 
 def storage_class_of(claim: Manifest) -> str | None:
-    older = annotation(claim, "volume.beta.kubernetes.io/storage-class")
+    older = annotation(claim, OLD_CLASS_ANNOTATION)
     return dig(claim, "spec", "storageClassName") if older is None else older
 
 

@@ -22,13 +22,13 @@ def problems(
 ) -> Iterator[Reason]:
     group_kind = group_kind_of(new)
     if group_kind == POD:
-        yield from pod_problems(new, rules)
-        if old:
-            yield from pod_update_problems(old, new, subresource, rules)
+        yield from (
+            pod_update_problems(old, new, subresource, rules) if old else pod_problems(new, rules)
+        )
     elif group_kind == RESOURCE_QUOTA:
         yield from quota_problems(old, new, rules)
     elif group_kind == LIMIT_RANGE:
-        yield from limit_range_problems(new)
+        yield from limit_range_problems(new, rules)
     elif group_kind == VOLUME_CLAIM:
         yield from claim_problems(old, new, rules)
     else:

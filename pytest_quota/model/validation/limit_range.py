@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from ..limit_range import Item, items_of
+from ..errors import NotModelled
+from ..limit_range import Item, items_of, wraps
 from ..manifest import Manifest
 from ..quantity import ONE, UNIT
 from ..resources import can_overcommit, is_qualified
+from ..rules import Rules
 from ..verdict import Reason
 from .fields import container_name_problems, forbidden, invalid, name_problems, required
 
@@ -24,7 +26,7 @@ _ORDER = (
 )
 
 
-def limit_range_problems(limit_range: Manifest) -> Iterator[Reason]:
+def limit_range_problems(limit_range: Manifest, rules: Rules) -> Iterator[Reason]:
     seen = set()
     for index, item in enumerate(items_of(limit_range)):
         path = f"spec.limits[{index}]"
@@ -44,7 +46,7 @@ def limit_range_problems(limit_range: Manifest) -> Iterator[Reason]:
             yield required(f"{path}.limits", why)
         yield from _name_problems(path, item)
         yield from _order_problems(path, item)
-        yield from _ratio_problems(path, item)
+        yield from _ratio_problems(path, item, rules)
 
 
 def _name_problems(path: str, item: Item) -> Iterator[Reason]:
@@ -68,12 +70,14 @@ def _order_problems(path: str, item: Item) -> Iterator[Reason]:
             yield invalid(f"{path}.defaultRequest[{name}]", request, why)
 
 
-def _ratio_problems(path: str, item: Item) -> Iterator[Reason]:
+def _ratio_problems(path: str, item: Item, rules: Rules) -> Iterator[Reason]:
     for name, ratio in item.ratio.items():
         field = f"{path}.maxLimitRequestRatio[{name}]"
         if ratio < ONE:
             yield invalid(field, ratio, f"ratio {ratio} is less than 1")
         if item.min.get(name) and name in item.max:
+            if wraps(max(item.min[name], item.max[name]), rules):
+                raise NotModelled(f"a ratio for {name} beside a bound that is past 64 bits")
             span = Fraction(item.max[name].nanos, item.min[name].nanos)
             if Fraction(ratio.nanos, UNIT) > span:
                 yield invalid(

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from .. import pods
-from ..errors import MalformedQuantity
+from ..errors import MalformedQuantity, NotModelled
 from ..manifest import Manifest, dig, items
-from ..quantity import UNIT, ZERO, Quantity, quantity
+from ..quantity import LARGEST_INT64, UNIT, ZERO, Quantity, quantity
 from ..resources import CPU_AND_MEMORY, SIDES, can_overcommit, is_hugepages
 from ..rules import Feature, Rules
 from ..verdict import Reason
@@ -56,6 +56,8 @@ def _demand_problems(field: str, demand: pods.Demand, check_name: NameCheck) -> 
 
 
 def _fills_pages(name: str, amount: Quantity) -> bool:
+    if amount.nanos > LARGEST_INT64 * UNIT:
+        raise NotModelled(f"{amount} of {name}, which is past 64 bits")
     try:
         page = quantity(name.removeprefix("hugepages-"))
     except MalformedQuantity:

@@ -9,6 +9,7 @@ from ..resources import CPU_AND_MEMORY, SIDES, Resources
 from ..rules import Feature, Rules
 from ..verdict import Reason
 from .fields import forbidden, invalid
+from .pod import pod_problems
 
 _IMMUTABLE = forbidden("spec", "pod updates may not change fields other than images and the like")
 
@@ -23,6 +24,7 @@ def pod_update_problems(
             raise NotModelled("a resize on a cluster without in-place resize")
         yield from _resize_problems(old, new, rules)
         return
+    yield from pod_problems(new, rules)
     before, after = (dig(pod, "spec", "activeDeadlineSeconds") for pod in (old, new))
     if before is not None and after is None:
         why = "must not update from a positive integer to nil value"
@@ -45,11 +47,12 @@ def _fixed_parts(pod: Manifest) -> list[object]:
 
 
 def _resize_problems(old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
-    if dig(old, "spec", "resources") is not None:
+    if any(pods.declared(old["spec"])):
         if Feature.POD_LEVEL_RESIZE in rules:
             raise NotModelled("resizing a pod that has pod-level resources")
         yield forbidden("[]", "pods with pod-level resources cannot be resized")
         return
+    yield from pod_problems(new, rules)
     qos = dig(old, "status", "qosClass") or pods.qos_class(old, rules)
     if qos != pods.qos_class(new, rules):
         yield invalid("spec", qos, "Pod QOS Class may not change as a result of resizing")

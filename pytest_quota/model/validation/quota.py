@@ -11,7 +11,7 @@ from .fields import amount_problems, invalid, is_quota_name, name_problems, requ
 
 _POD_KEYS = {"pods", *CPU_AND_MEMORY, *(f"{s}.{name}" for s in SIDES for name in CPU_AND_MEMORY)}
 # Of the keys without a slash, those that each scope allows.
-_ALLOWED_KEYS = {
+ALLOWED_KEYS = {
     **dict.fromkeys((*POD_TRAITS, "PriorityClass"), _POD_KEYS),
     "BestEffort": {"pods"},
     "VolumeAttributesClass": {"persistentvolumeclaims", "requests.storage"},
@@ -46,9 +46,9 @@ def quota_problems(old: Manifest | None, new: Manifest, rules: Rules) -> Iterato
 def _scope_faults(names: Sequence[str], hard: Resources, rules: Rules) -> Iterator[str]:
     for name in names:
         too_new = name == "VolumeAttributesClass" and Feature.ATTRIBUTES_SCOPE_VALID not in rules
-        if name not in _ALLOWED_KEYS or too_new:
+        if name not in ALLOWED_KEYS or too_new:
             yield "unsupported scope"
-        elif any(is_quota_name(key) and key not in _ALLOWED_KEYS[name] for key in hard):
+        elif any(is_quota_name(key) and key not in ALLOWED_KEYS[name] for key in hard):
             yield "unsupported scope applied to resource"
     if any(pair <= set(names) for pair in _OPPOSITES):
         yield "conflicting scopes"
