@@ -1,0 +1,1 @@
+"""Random sequences of actions, done to the model and a cluster; and the case files they leave."""

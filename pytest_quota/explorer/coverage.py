@@ -1,0 +1,134 @@
+"""Which rules an exploration has exercised, and which known defects it has met."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from ..documents.writing import paragraphs, table
+from ..model import pods
+from ..model.defects import Defect
+from ..model.errors import MalformedQuantity
+from ..model.kinds import DEVICE_CLAIM, LIMIT_RANGE, POD, RESOURCE_QUOTA, SERVICE, VOLUME_CLAIM
+from ..model.ledger import Ledger
+from ..model.manifest import GroupKind, Manifest, dig, group_kind_of, items
+from ..model.resources import is_extended, is_hugepages
+from ..model.scopes import OPERATORS, attributes_classes
+from ..model.usage import storage_class_of
+from ..model.validation.quota import ALLOWED_KEYS
+from .case import Step
+from .player import Outcome
+
+
+def _has(*path: str) -> Callable[[Manifest], object]:
+    return lambda manifest: dig(manifest, *path)
+
+
+def _asks_for(family: Callable[[str], bool]) -> Callable[[Manifest], object]:
+    return lambda pod: any(map(family, pods.container_total(pod, "limits")))
+
+
+_TRAITS: dict[GroupKind, dict[str, Callable[[Manifest], object]]] = {
+    POD: {
+        "pod": bool,
+        "pod: init containers": _has("spec", "initContainers"),
+        "pod: sidecars": lambda pod: any(map(pods.is_sidecar, pods.containers(pod))),
+        "pod: overhead": _has("spec", "runtimeClassName"),
+        "pod: pod-level resources": _has("spec", "resources"),
+        "pod: hugepages": _asks_for(is_hugepages),
+        "pod: extended resources": _asks_for(is_extended),
+        "pod: finished": lambda pod: dig(pod, "status", "phase") in ("Succeeded", "Failed"),
+        "pod: resources reported": _has("status", "containerStatuses"),
+        "pod: resize infeasible": pods.resize_is_infeasible,
+    },
+    SERVICE: {
+        "service": bool,
+        "service: node ports": lambda service: dig(service, "spec", "type") == "NodePort",
+        "service: load balancer": lambda service: dig(service, "spec", "type") == "LoadBalancer",
+    },
+    VOLUME_CLAIM: {
+        "claim": bool,
+        "claim: storage class": storage_class_of,
+        "claim: bound": lambda claim: dig(claim, "status", "phase") == "Bound",
+        "claim: allocated size": _has("status", "allocatedResources"),
+        "claim: attributes class": lambda claim: any(attributes_classes(claim)),
+    },
+    DEVICE_CLAIM: {
+        "device claim": bool,
+        "device claim: alternatives": lambda claim: any(
+            "firstAvailable" in each for each in items(claim, "spec", "devices", "requests")
+        ),
+    },
+    RESOURCE_QUOTA: {"quota": bool},
+    LIMIT_RANGE: {"LimitRange": bool},
+}
+# By words that only such a refusal has.
+_GROUNDS = {
+    "exceeded quota": "exceeded quota",
+    "must specify": "must specify",
+    "minimum ": "LimitRange min",
+    "maximum ": "LimitRange max",
+    "max limit to request ratio": "LimitRange ratio",
+    " is invalid": "invalid",
+    "cannot be handled": "malformed quantity",
+    "already exists": "already exists",
+}
+RULES = (
+    *("create", "patch", "patch status", "patch resize", "delete", "dry run"),
+    *(rule for traits in _TRAITS.values() for rule in traits),
+    *("other counted object", "several quotas", "several LimitRanges", "quota exactly full"),
+    *(f"scope: {name}" for name in ALLOWED_KEYS),
+    *(f"operator: {name}" for name in OPERATORS),
+    *(f"refusal: {name}" for name in _GROUNDS.values()),
+)
+
+
+class Coverage:
+    def __init__(self) -> None:
+        self.steps = 0
+        self.admitted: Counter[str] = Counter()
+        self.refused: Counter[str] = Counter()
+        self.defects: Counter[Defect] = Counter()
+
+    @property
+    def exercised(self) -> set[str]:
+        return {*self.admitted, *self.refused}
+
+    def add(self, step: Step, outcome: Outcome, ledger: Ledger) -> None:
+        self.steps += 1
+        if outcome.known:
+            self.defects[outcome.known.defect] += 1
+            return
+        met = set()
+        with suppress(MalformedQuantity):
+            for rule in _rules(step, outcome, ledger):
+                met.add(rule)
+        (self.refused if outcome.refusal else self.admitted).update(met)
+
+    def __str__(self) -> str:
+        rules = ((rule, self.admitted[rule], self.refused[rule]) for rule in RULES)
+        defects = ((d.id, times, d.value.link) for d, times in self.defects.most_common())
+        return paragraphs(
+            table("RULE ADMITTED REFUSED", rules), table("KNOWN-DEFECT MET LINK", defects)
+        )
+
+
+def _rules(step: Step, outcome: Outcome, ledger: Ledger) -> Iterator[str]:
+    subject, message = outcome.subject, str(outcome.refusal or "")
+    yield f"{step.verb} {step.subresource}".strip()
+    yield from ["dry run"] * step.dry_run
+    yield from (f"refusal: {name}" for words, name in _GROUNDS.items() if words in message)
+    kind = group_kind_of(subject)
+    yield from (rule for rule, holds in _TRAITS.get(kind, {}).items() if holds(subject))
+    if kind in (POD, VOLUME_CLAIM) and len(ledger.all_of(LIMIT_RANGE)) > 1:
+        yield "several LimitRanges"
+    charged = [
+        (quota, used, charge)
+        for quota, used in ledger.standings.values()
+        if (charge := quota.charge(subject, ledger.context))
+    ]
+    yield from ["several quotas"] * (len(charged) > 1)
+    for quota, used, charge in charged:
+        yield from ["other counted object"] * (kind not in _TRAITS)
+        yield from ("quota exactly full" for key in charge if used[key] == quota.hard[key])
+        for scope in quota.scopes:
+            yield from (f"scope: {scope.name}", f"operator: {scope.operator}")

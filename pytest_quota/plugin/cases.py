@@ -1,0 +1,51 @@
+"""Each `NAME.quota.yaml` file is one test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from ..errors import BadInput
+from ..explorer.case_file import read_case
+from . import CASE_SUFFIX
+
+if TYPE_CHECKING:
+    from ..harness.namespace import QuotaNamespace
+    from ..harness.trial import Trial
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            case = read_case(self.path)
+        except BadInput as error:
+            raise self.CollectError(str(error)) from None
+
+        def play(quota_namespace: QuotaNamespace, _quota_trial: Trial) -> None:
+            __tracebackhide__ = True
+            from ..explorer.player import Player
+
+            Player(_quota_trial, quota_namespace).play(case.steps)
+
+        name = self.path.name.removesuffix(CASE_SUFFIX)
+        item = CaseItem.from_parent(self, name=name, callobj=play)
+        if case.profile:
+            item.add_marker(pytest.mark.quota_profile(case.profile))
+        if case.needs:
+            item.add_marker(pytest.mark.quota_needs(*case.needs))
+        if case.bug:
+            item.add_marker(pytest.mark.bug(case.bug))
+        yield item
+
+
+class CaseItem(pytest.Function):
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> object:  # type: ignore[override]
+        """A difference explains itself, and the user wrote no Python to trace it to."""
+        explained = excinfo.errisinstance((AssertionError, BadInput))
+        return str(excinfo.value) if explained else super().repr_failure(excinfo)
