@@ -1,0 +1,1 @@
+"""What the tests put around a real control plane."""
