@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from ..documents.writing import paragraphs, table
+from ..documents.writing import counted, paragraphs, table
 from ..model import pods
 from ..model.defects import Defect
 from ..model.errors import MalformedQuantity
@@ -85,6 +85,8 @@ RULES = (
 class Coverage:
     def __init__(self) -> None:
         self.steps = 0
+        self.unmodelled = 0
+        """How many cases ended early, in a state that the model does not specify."""
         self.admitted: Counter[str] = Counter()
         self.refused: Counter[str] = Counter()
         self.defects: Counter[Defect] = Counter()
@@ -107,8 +109,11 @@ class Coverage:
     def __str__(self) -> str:
         rules = ((rule, self.admitted[rule], self.refused[rule]) for rule in RULES)
         defects = ((d.id, times, d.value.link) for d, times in self.defects.most_common())
+        cut = f"{counted(self.unmodelled, 'case')} ended early, at something that is not modelled."
         return paragraphs(
-            table("RULE ADMITTED REFUSED", rules), table("KNOWN-DEFECT MET LINK", defects)
+            table("RULE ADMITTED REFUSED", rules),
+            table("KNOWN-DEFECT MET LINK", defects),
+            cut if self.unmodelled else "",
         )
 
 

@@ -68,8 +68,9 @@ class Exploration:
                     trial.finish()
             except Disagreement as disagreement:
                 return Finding(tuple(done), disagreement)
-            except NotModelled:  # likewise: this outcome leads where the drawn one did not
-                return None
+            except NotModelled:
+                if coverage:
+                    coverage.unmodelled += 1
             return None
         raise ClusterLost("the cluster was lost")
 

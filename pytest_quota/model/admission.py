@@ -73,10 +73,15 @@ def _predict(
                 verdicts.append(candidate)
             else:
                 refusals = _refusals(ledger, old, candidate, subresource, cluster_quotas)
-                verdicts.extend(refusals or [Admitted(candidate)])
+                verdicts.extend(refusals or [_admitted(candidate, ledger.context.rules)])
     except MalformedQuantity as error:
         return [malformed(str(error))]
     return [verdict for index, verdict in enumerate(verdicts) if verdict not in verdicts[:index]]
+
+
+def _admitted(new: Manifest, rules: Rules) -> Admitted:
+    is_pod = group_kind_of(new) == POD
+    return Admitted(defaulting.with_pod_level_defaults(new, rules) if is_pod else new)
 
 
 def _read_amounts(new: Manifest) -> None:
@@ -102,7 +107,10 @@ def _defaulted(
         ranged = _ranges_apply(old, new, subresource, context.rules)
         options = possible_defaults(ledger.all_of(LIMIT_RANGE)) if ranged else [Demand({}, {})]
         found = [defaulting.defaulted_pod(new, option, context.rules) for option in options]
-        return [*found] if old else [_classified(pod, context) for pod in found]
+        if old is None:
+            return [_classified(pod, context) for pod in found]
+        resized = subresource == "resize"
+        return [defaulting.resized(old, pod, context.rules) if resized else pod for pod in found]
     if group_kind == VOLUME_CLAIM:
         claim = defaulting.without_gated_attributes(new, context.rules)
         return [claim if old else defaulting.defaulted_claim(claim, context)]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from . import pods
 from .context import Context
 from .defects import Defect
+from .errors import NotModelled
 from .kinds import PRIORITY_CLASS, RUNTIME_CLASS, STORAGE_CLASS
 from .limit_range import items_of
 from .manifest import Manifest, Ref, annotation, dig, items, merged, name_of
@@ -25,8 +26,7 @@ _NODE_PORT_TYPES = ("NodePort", "LoadBalancer")
 def defaulted_pod(pod: Manifest, range_defaults: Demand, rules: Rules) -> Manifest:
     """A limit stands in for its missing request first; only then do LimitRanges fill gaps."""
     pod = _each_container(_without_gated_fields(pod, rules), _requesting_its_limits)
-    if dig(pod, "spec", "resources"):
-        pod = merged(pod, {"spec": _holding(pod["spec"], _pod_level_defaults(pod, rules))})
+    pod = with_pod_level_defaults(pod, rules)
 
     def filled(container: Manifest) -> Manifest:
         own = pods.declared(container)
@@ -59,7 +59,10 @@ def _without_gated_fields(pod: Manifest, rules: Rules) -> Manifest:
     return pod
 
 
-def _pod_level_defaults(pod: Manifest, rules: Rules) -> Demand:
+def with_pod_level_defaults(pod: Manifest, rules: Rules) -> Manifest:
+    """These are filled in before admission, and again from LimitRanges' defaults once stored."""
+    if not dig(pod, "spec", "resources"):
+        return pod
     requests, limits = pods.declared(pod["spec"])
     if requests or limits:
         pages = {
@@ -70,11 +73,21 @@ def _pod_level_defaults(pod: Manifest, rules: Rules) -> Demand:
         limits = pages | limits if Feature.POD_LEVEL_HUGEPAGES in rules else limits
     if limits:
         summed = pods.container_total(pod, "requests")
+        if any(amount.is_past_64_bits for amount in summed.values()):
+            raise NotModelled("pod-level requests for containers that total more than 64 bits")
         implied = limits | {name: amount for name, amount in summed.items() if can_overcommit(name)}
         requests = {
             n: v for n, v in implied.items() if pods.allowed_at_pod_level(n, rules)
         } | requests
-    return Demand(requests, limits)
+    return merged(pod, {"spec": _holding(pod["spec"], Demand(requests, limits))})
+
+
+def resized(old: Manifest, new: Manifest, rules: Rules) -> Manifest:
+    """A resize silently ignores what it cannot carry: at first, even the init containers."""
+    carried = (*pods.CONTAINER_LISTS, "resources")
+    if Feature.SIDECAR_RESIZE not in rules:
+        carried = carried[1:]
+    return merged(old, {"spec": {key: dig(new, "spec", key) for key in carried}})
 
 
 def with_classes(pod: Manifest, context: Context) -> Manifest | Refusal:

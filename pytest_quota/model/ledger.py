@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from .context import Context
+from .errors import NotModelled
 from .kinds import POD, RESOURCE_QUOTA
 from .manifest import GroupKind, Manifest, Ref, dig, ref_of
 from .quota import Quota, Standing, Status
@@ -40,6 +41,10 @@ class Ledger:
         return list(self._objects[group_kind].values())
 
     def statuses(self) -> dict[str, Status]:
+        for name, (_, used) in self.standings.items():
+            # Written with a binary suffix it reads back as less, and the order of objects decides.
+            if any(amount.is_past_64_bits for amount in used.values()):
+                raise NotModelled(f"the usage of {name}, which is past 64 bits")
         return {name: standing.status for name, standing in self.standings.items()}
 
     def put(self, manifest: Manifest) -> None:

@@ -135,7 +135,7 @@ def _outside(
 
 
 def wraps(amount: Quantity, rules: Rules) -> bool:
-    return amount.nanos > LARGEST_INT64 * UNIT and Defect.HUGE_LIMIT_WRAPS in rules
+    return amount.is_past_64_bits and Defect.HUGE_LIMIT_WRAPS in rules
 
 
 def _compared(rules: Rules, *amounts: Quantity) -> list[int]:

@@ -47,6 +47,12 @@ class Feature(Enum):
 
     POD_LEVEL_RESOURCES = When("pods can have resources of their own", gate=Gate.POD_LEVEL)
     POD_LEVEL_HUGEPAGES = When("those include hugepages", Span(first=33), Gate.POD_LEVEL)
+    POD_LEVEL_HUGEPAGE_TOTALS = When(
+        "whose limit covers the containers' total", Span(first=34), Gate.POD_LEVEL
+    )
+    POD_LEVEL_ABSENT_IS_ZERO = When(
+        "a pod-level request left out is taken for zero", Span(32, 32), Gate.POD_LEVEL
+    )
     POD_LEVEL_RESIZE = When("and can be resized", gate=Gate.POD_LEVEL_RESIZE)
 
     RESIZE = When("containers can be resized in place", gate=Gate.RESIZE)

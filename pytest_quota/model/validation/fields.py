@@ -21,6 +21,13 @@ COUNT_KEYS = frozenset(
         "services.nodeports",
     }
 )
+_ENDS = "and must start and end with an alphanumeric character"
+# The server goes on to give examples and a regular expression.
+_WELL_FORMED = {
+    "prefix": "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, "
+    f"'-' or '.', {_ENDS}",
+    "name": f"must consist of alphanumeric characters, '-', '_' or '.', {_ENDS}",
+}
 
 
 def invalid(field: str, value: object, why: str) -> Reason:
@@ -44,7 +51,9 @@ def is_quota_name(name: str) -> bool:
 
 def name_problems(field: str, name: str) -> Iterator[Reason]:
     if not is_qualified(name):
-        yield invalid(field, name, "must be a qualified name")
+        prefix, slash, _ = name.rpartition("/")
+        part = "prefix" if slash and not is_qualified(f"{prefix}/x") else "name"
+        yield invalid(field, name, f"{part} part {_WELL_FORMED[part]}")
     elif "/" not in name and name != "storage" and not is_quota_name(name):
         yield invalid(field, name, "must be a standard resource type or fully qualified")
 

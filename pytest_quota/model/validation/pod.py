@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from .. import pods
 from ..errors import MalformedQuantity, NotModelled
 from ..manifest import Manifest, dig, items
-from ..quantity import LARGEST_INT64, UNIT, ZERO, Quantity, quantity
+from ..quantity import UNIT, ZERO, Quantity, quantity
 from ..resources import CPU_AND_MEMORY, SIDES, can_overcommit, is_hugepages
 from ..rules import Feature, Rules
 from ..verdict import Reason
@@ -22,7 +22,7 @@ def pod_problems(pod: Manifest, rules: Rules, path: str = "spec") -> Iterator[Re
         for index, container in enumerate(items(pod, "spec", key)):
             field = f"{path}.{key}[{index}].resources"
             yield from _demand_problems(field, pods.declared(container), container_name_problems)
-    if dig(pod, "spec", "resources") and Feature.POD_LEVEL_RESOURCES in rules:
+    if dig(pod, "spec", "resources") is not None and Feature.POD_LEVEL_RESOURCES in rules:
         yield from _pod_level_problems(f"{path}.resources", pod, rules)
     deadline = dig(pod, "spec", "activeDeadlineSeconds")
     if deadline is not None and not 1 <= deadline < 2**31:
@@ -56,7 +56,7 @@ def _demand_problems(field: str, demand: pods.Demand, check_name: NameCheck) -> 
 
 
 def _fills_pages(name: str, amount: Quantity) -> bool:
-    if amount.nanos > LARGEST_INT64 * UNIT:
+    if amount.is_past_64_bits:
         raise NotModelled(f"{amount} of {name}, which is past 64 bits")
     try:
         page = quantity(name.removeprefix("hugepages-"))
@@ -75,10 +75,16 @@ def _pod_level_problems(field: str, pod: Manifest, rules: Rules) -> Iterator[Rea
     yield from _demand_problems(field, own, check_name)
     for side, amounts in zip(SIDES, own, strict=True):
         for name, summed in pods.container_total(pod, side).items():
-            # Containers may overcommit the pod's limit together, except in hugepages.
-            if amounts.get(name, summed) < summed and (side == "requests" or is_hugepages(name)):
+            if side == "requests":
+                held = amounts.get(
+                    name, ZERO if Feature.POD_LEVEL_ABSENT_IS_ZERO in rules else None
+                )
+            else:  # containers may overcommit the pod's limit together, except in hugepages
+                summable = is_hugepages(name) and Feature.POD_LEVEL_HUGEPAGE_TOTALS in rules
+                held = amounts.get(name) if summable else None
+            if held is not None and held < summed:
                 why = f"must be greater than or equal to aggregate container {side} of {summed}"
-                yield invalid(f"{field}.{side}[{name}]", amounts[name], why)
+                yield invalid(f"{field}.{side}[{name}]", held, why)
     for index, container in enumerate(items(pod, "spec", "containers")):
         for name, limit in pods.declared(container).limits.items():
             if limit > own.limits.get(name, limit):

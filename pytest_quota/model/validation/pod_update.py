@@ -11,7 +11,13 @@ from ..verdict import Reason
 from .fields import forbidden, invalid
 from .pod import pod_problems
 
-_IMMUTABLE = forbidden("spec", "pod updates may not change fields other than images and the like")
+_IMMUTABLE = forbidden(
+    "spec",
+    "pod updates may not change fields other than `spec.containers[*].image`,"
+    "`spec.initContainers[*].image`,`spec.activeDeadlineSeconds`,`spec.tolerations` (only "
+    "additions to existing tolerations),`spec.terminationGracePeriodSeconds` (allow it to be set "
+    "to 1 if it was previously negative)",
+)
 
 
 def pod_update_problems(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..manifest import Manifest, dig, items
+from ..manifest import Manifest, items
 from ..resources import CPU_AND_MEMORY, SIDES, Resources, resources
 from ..rules import Feature, Rules
 from ..scopes import OPERATORS, POD_TRAITS, Scope, scopes_of
@@ -30,28 +30,35 @@ def quota_problems(old: Manifest | None, new: Manifest, rules: Rules) -> Iterato
         yield from amount_problems(field, key, amount)
 
     names = items(new, "spec", "scopes")
-    for why in _scope_faults(names, hard, rules):
+    for why, _ in _scope_faults(names, hard, rules):
         yield invalid("spec.scopes", names, why)
     if old and set(names) != set(items(old, "spec", "scopes")):
         yield invalid("spec.scopes", names, "field is immutable")
 
     expressions = [scope for scope in scopes_of(new.get("spec")) if not scope.short]
-    for why in _scope_faults([scope.name for scope in expressions], hard, rules):
-        field = f"{_SELECTOR}.scopeName" if why == "unsupported scope" else _SELECTOR
-        yield invalid(field, dig(new, "spec", "scopeSelector"), why)
+    quoted = [
+        {"ScopeName": scope.name, "Operator": scope.operator, "Values": scope.values or None}
+        for scope in expressions
+    ]
+    for why, name in _scope_faults([scope.name for scope in expressions], hard, rules):
+        if why == "unsupported scope":
+            yield invalid(f"{_SELECTOR}.scopeName", name, why)
+        else:
+            yield invalid(_SELECTOR, {"MatchExpressions": quoted} if name else names or None, why)
     for scope in expressions:
         yield from _expression_problems(scope)
 
 
-def _scope_faults(names: Sequence[str], hard: Resources, rules: Rules) -> Iterator[str]:
+def _scope_faults(names: Sequence[str], hard: Resources, rules: Rules) -> Iterator[tuple[str, str]]:
+    """Each fault, with the scope that has it."""
     for name in names:
         too_new = name == "VolumeAttributesClass" and Feature.ATTRIBUTES_SCOPE_VALID not in rules
         if name not in ALLOWED_KEYS or too_new:
-            yield "unsupported scope"
+            yield "unsupported scope", name
         elif any(is_quota_name(key) and key not in ALLOWED_KEYS[name] for key in hard):
-            yield "unsupported scope applied to resource"
+            yield "unsupported scope applied to resource", name
     if any(pair <= set(names) for pair in _OPPOSITES):
-        yield "conflicting scopes"
+        yield "conflicting scopes", ""
 
 
 def _expression_problems(scope: Scope) -> Iterator[Reason]:
