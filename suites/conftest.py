@@ -1,6 +1,8 @@
 import pytest
 
+from pytest_quota.errors import Lacking
 from pytest_quota.harness.stage import Stage
+from pytest_quota.manifests import pod
 
 # The founding bugs come first, so that they are reported even if a dead cluster ends the run.
 FOUNDING = (
@@ -42,3 +44,16 @@ def record(_quota_trial):
 def stage(quota_namespace, _quota_trial):
     """`quota_namespace`, with pods that get ready."""
     return Stage(quota_namespace, _quota_trial.stack)
+
+
+@pytest.fixture
+def another_namespace(_quota_trial):
+    return _quota_trial.namespace()
+
+
+@pytest.fixture
+def classless(_quota_trial):
+    """A pod with no priority class, which a cluster with a default class cannot have."""
+    if any(each.get("globalDefault") for each in _quota_trial.bench.context.classes.values()):
+        raise Lacking("classless-pods", "it has a default PriorityClass")
+    return pod()

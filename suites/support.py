@@ -4,7 +4,9 @@ import pytest
 
 from pytest_quota import Refused
 from pytest_quota.documents import read_documents
+from pytest_quota.labels import HOLD
 from pytest_quota.manifests import harmless
+from pytest_quota.model.manifest import merged
 from pytest_quota.shipped import shipped
 
 SMALL = {"cpu": "100m", "memory": "64Mi"}
@@ -31,6 +33,19 @@ def cpu(amount):
     return {"cpu": amount}
 
 
+def name(stored):
+    return stored["metadata"]["name"]
+
+
+def set_status(namespace, stored, **status):
+    """Write what a node or a storage driver would."""
+    return namespace.patch(stored, {"status": status}, subresource="status")
+
+
 def hard(limits):
     """The patch that edits a quota."""
     return {"spec": {"hard": limits}}
+
+
+def with_finalizer(manifest):
+    return merged(manifest, {"metadata": {"finalizers": [HOLD]}})

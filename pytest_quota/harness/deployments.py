@@ -48,7 +48,7 @@ class Deployment:
     def _follow(self, trigger: Callable[[], None]) -> Outcome:
         __tracebackhide__ = True
         stage = self._stage
-        self._budgets = budgets(self._without_pods(), self._old_pod, self._new_pod, running=0)
+        self._budgets = budgets(stage.without_pods(), self._old_pod, self._new_pod, running=0)
         predicted = self._plan.outcome(self._budgets)
         trigger()
         step = Step(f"follow the rollout, which {predicted.value}", namespace=self._namespace.name)
@@ -131,10 +131,6 @@ class Deployment:
             self._stage.bench.client.patch(
                 new_set, {"metadata": {"annotations": {WOKEN: str(time())}}}
             )
-
-    def _without_pods(self) -> Ledger:
-        ledger = self._stage.accounts.ledger
-        return Ledger(ledger.context, (m for m in ledger if group_kind_of(m) != POD))
 
     def _new_set(self) -> Manifest | None:
         return next((each for each in self._sets.current() if _is_new(each)), None)

@@ -11,7 +11,7 @@ from ..kube.client import Client
 from ..kube.transport import NotPermitted
 from ..kube.waiting import Wait
 from ..labels import HEARTBEAT, KEPT, RUN
-from ..model.kinds import CLASSES, CLUSTER_QUOTA, CUSTOM_RESOURCE_DEFINITION, NAMESPACE
+from ..model.kinds import CLASSES, CLUSTER_QUOTA, NAMESPACE
 from ..model.manifest import Manifest, annotation, dig
 from .target import home_of
 
@@ -67,7 +67,7 @@ def sweep_dead_runs(client: Client, silence: float = SILENCE) -> dict[str, int]:
 
 def _labelled(client: Client, selector: str) -> list[Manifest]:
     found = []
-    for kind in (*CLASSES, CLUSTER_QUOTA, CUSTOM_RESOURCE_DEFINITION, NAMESPACE):
+    for kind in (*CLASSES, CLUSTER_QUOTA, NAMESPACE):
         if kind in client.kinds:
             with suppress(NotPermitted):  # then we cannot have made one either
                 found += client.list(kind, selector=selector, metadata=True)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import ClusterError
+from ..labels import HOLD
 from ..model.errors import NotModelled
 from ..model.kinds import CLASSES, POD, SERVICE
 from ..model.ledger import Ledger
@@ -16,7 +17,6 @@ from ..model.quota import Status
 from ..model.rules import Feature
 from .accounts import Accounts
 from .bench import Bench
-from .classes import create_class
 from .difference import difference_table, differences
 from .record import Record, Step, action
 from .writer import Request, Spanning, Writer
@@ -51,10 +51,7 @@ class QuotaNamespace:
         sent = self._addressed(dict(manifest))
         with self._record.step(action("create", sent, sent, dry_run=dry_run)) as step:
             if group_kind_of(sent) in CLASSES and not dry_run:
-                stored = create_class(self._bench, sent)
-                self._classes.append(stored)
-                self._ledger.context = self._ledger.context.with_classes(stored)
-                return stored
+                return self._create_class(sent)
             self._begin(sent)
             return self._writer.write(Request(sent, dry_run=dry_run), step)
 
@@ -81,7 +78,8 @@ class QuotaNamespace:
         """Delete an object. One that a finalizer or a grace period keeps stays in the model too."""
         __tracebackhide__ = True
         subject = self._here(obj)
-        with self._record.step(action("delete", subject)) as step:
+        options = None if grace_seconds is None else {"gracePeriodSeconds": grace_seconds}
+        with self._record.step(action("delete", subject, options)) as step:
             self._begin(subject)
             self._accounts.come_to_rest()
             answer = self._bench.client.delete(subject, grace_seconds)
@@ -116,6 +114,15 @@ class QuotaNamespace:
         __tracebackhide__ = True
         self._converge(restore=True)
 
+    def _create_class(self, sent: Manifest) -> Manifest:
+        marks = sent["metadata"]["annotations"]
+        if sent.get("globalDefault") or any(key.endswith("/is-default-class") for key in marks):
+            raise NotModelled("a default class, which would change other tenants' objects")
+        stored = self._bench.client.create(sent)
+        self._classes.append(stored)
+        self._ledger.context = self._ledger.context.with_classes(stored)
+        return stored
+
     def _own(self) -> Ledger:
         """The ledger without the containers that webhooks injected."""
         webhooks, ledger = self._bench.target.webhooks, self._ledger
@@ -123,6 +130,12 @@ class QuotaNamespace:
             return ledger
         own = (webhooks.without_injected(m) if group_kind_of(m) == POD else m for m in ledger)
         return Ledger(ledger.context, own)
+
+    def _hold(self, seconds: float) -> None:
+        """Status must stay as the model expects, in every revision, for this long."""
+        __tracebackhide__ = True
+        with self._record.step(Step(f"watch {self.name} for {seconds} s", namespace=self.name)):
+            self._accounts.hold(seconds)
 
     def _converge(self, *, restore: bool) -> None:
         __tracebackhide__ = True
@@ -140,6 +153,9 @@ class QuotaNamespace:
 
     def _close(self, *, failed: bool) -> None:
         self._accounts.close()
+        for stored in self._ledger:  # or the namespace could never be deleted
+            if HOLD in (stored["metadata"].get("finalizers") or ()):
+                self._bench.client.patch(stored, {"metadata": {"finalizers": None}})
         self._bench.dispose(self._stored, busy=self._busy, failed=failed)
         if not (failed and self._bench.settings.keep_failed):
             for stored in self._classes:

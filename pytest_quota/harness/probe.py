@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from ..clusters.cluster import Cluster
 from ..errors import ClusterError
@@ -59,7 +59,9 @@ def probe(
     unavailable: Mapping[str, str],
 ) -> Target:
     """`needs` are the capabilities that tests ask for; `unavailable` says why a stand-in is not."""
-    offset = datetime.fromisoformat(home["metadata"]["creationTimestamp"]) - datetime.now(UTC)
+    # Timestamps are rounded down to the second. Erring late makes "delete now" be in the past.
+    created = datetime.fromisoformat(home["metadata"]["creationTimestamp"]) + timedelta(seconds=2)
+    offset = created - datetime.now(UTC)
     name, run_id = name_of(home), name_of(home).removeprefix("quota-")
     patient = 120 if cluster.ours else settings.timeout
     furniture = census(client, name, patient, quiet=0 if cluster.ours else _QUIET)

@@ -100,6 +100,7 @@ class Books(ABC):
     def _await(self, aid: str, stale: Sequence[Staleness]) -> float:
         __tracebackhide__ = True
         wait = self.patience.wait(self.changed)
+        standing: list[Difference] = []
         for quiet in wait:
             if quiet:
                 self.refresh()
@@ -116,8 +117,10 @@ class Books(ABC):
                 continue
             if wait.elapsed >= self.patience.brief:
                 self._raise_if_known(live, found, stale)
-            if why := self._excuse(found, aid):
+            # A recount in the middle of someone's create would itself lose that object.
+            if (aid or found == standing) and (why := self._excuse(found, aid)):
                 self._force(why)
+            standing = found
         self.record.saw("live", live)
         raise self._failure(found, live, wait)
 

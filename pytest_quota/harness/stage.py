@@ -14,7 +14,7 @@ from ..manifests import UNSCHEDULABLE, manifest
 from ..model.admission import predict_create
 from ..model.kinds import LIMIT_RANGE, POD
 from ..model.ledger import Ledger
-from ..model.manifest import GroupKind, Manifest, dig, items, merged, name_of
+from ..model.manifest import GroupKind, Manifest, dig, group_kind_of, items, merged, name_of
 from ..model.quota import Quota
 from ..model.resources import as_text, total
 from ..model.verdict import Admitted
@@ -122,6 +122,10 @@ class Stage:
         with self.record.step(action("patch", stored, patch)):
             self.accounts.put(self.bench.client.patch(stored, patch))
 
+    def without_pods(self) -> Ledger:
+        ledger = self.accounts.ledger
+        return Ledger(ledger.context, (m for m in ledger if group_kind_of(m) != POD))
+
     def looks(self, progress: Callable[[], object]) -> Iterator[bool]:
         """Look until `progress` has stood still for the timeout, not counting pods that start."""
         wait, last = self.bench.patience.wait(self.changed, pause=0.05), None
@@ -157,6 +161,13 @@ class Stage:
                 )
             self.accounts.refresh()
             step.latency = self.accounts.settle()
+
+    def eventually(self, holds: Callable[[], bool], what: str) -> None:
+        __tracebackhide__ = True
+        with self.record.step(Step(f"wait until {what}", namespace=self.namespace.name)):
+            wait = self.bench.patience.wait(pause=0.01)
+            if not any(holds() for _ in wait):
+                raise Disagreement(Category.SLOW, f"expected: {what} ({self.bench.patience.ran_out(wait)})")
 
     def census(self) -> tuple[int, int]:
         """How many pods there are, and how many of them are ready."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from ..model.ledger import Ledger
 from ..model.manifest import GroupKind, Manifest, annotation, group_kind_of, merged, name_of, ref_of
 from ..model.quota import Standing
 from ..model.recounts import Staleness, Write, known_staleness, waits_for_recount
-from ..model.verdict import Admitted, Verdict
+from ..model.verdict import Admitted, Cause, Refusal, Verdict
 from . import answers
 from .accounts import Accounts
 from .answers import Answer
@@ -27,6 +28,7 @@ from .failures import Category, Disagreement, KnownDefect
 from .record import Step
 
 _MOST_SENDS = 8
+_UNKNOWN_CLASS = re.compile(r"no PriorityClass with name|pod rejected: |must support resize")
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ class Writer:
             aid = "a resize shows only once the node reports other resources"
         if not isinstance(answer, ApiError) and not request.dry_run:
             self._accounts.put(answer)
+            if _was_last_finalizer(request):
+                self._ledger.remove(ref_of(answer))
         if known:
             self._accounts.recount(f"to go on after {known.defect.id}")
             raise known
@@ -137,6 +141,7 @@ class Writer:
         client, aid = self._bench.client, ""
         for _ in range(_MOST_SENDS):
             self.clear_barriers(group_kind_of(effective))
+            self._clear_classes(request, effective)
             if self._spanning:
                 self._spanning.clear_barrier(
                     request, self.predict(request, effective, self._ledger)
@@ -159,6 +164,18 @@ class Writer:
             self._accounts.refresh()
             self.settle(aid)
         raise ClusterError(f"gave up after {_MOST_SENDS} tries: {trouble}")
+
+    def _clear_classes(self, request: Request, effective: Manifest) -> None:
+        """Admission has caches of classes too, which may still lack one that the test created."""
+        if self._ledger.context.classes == self._bench.context.classes:
+            return
+        verdicts = self.predict(request, effective, self._ledger)
+        if any(isinstance(v, Refusal) and v.cause is Cause.CLASS for v in verdicts):
+            return
+        for _ in self._bench.patience.wait(pause=0.002):
+            answer = request.send(self._bench.client, dry_run=True)
+            if not _UNKNOWN_CLASS.search(answers.describe(answer)):
+                return
 
     def _judge(self, request: Request, effective: Manifest, answer: Answer) -> KnownDefect | None:
         __tracebackhide__ = True
@@ -217,3 +234,10 @@ class Writer:
             return []
         verdicts = predict_create(self._ledger, merged(effective, {"metadata": {"name": None}}))
         return [Write(None, v.manifest, stored=False) for v in verdicts if isinstance(v, Admitted)]
+
+
+def _was_last_finalizer(request: Request) -> bool:
+    """An object that only waited for its finalizers goes with the patch that removes them."""
+    metadata = request.new["metadata"]
+    due = metadata.get("deletionTimestamp") and not metadata.get("deletionGracePeriodSeconds")
+    return bool(request.old and due and not metadata.get("finalizers"))

@@ -84,8 +84,9 @@ def pytest_collection_finish(session: pytest.Session) -> Generator[None, None, N
     if channel:
         if plan.needs_cluster:
             _session(config).join(channel)
-    elif not (session.testsfailed and not config.getoption("continue_on_collection_errors")):
-        _begin(config, plan)
+    else:
+        doomed = session.testsfailed and not config.getoption("continue_on_collection_errors")
+        _begin(config, plan, start=not doomed)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -105,13 +106,13 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
             channel.send(pickle.dumps(_session(node.config).started))
 
 
-def _begin(config: pytest.Config, plan: Plan) -> None:
+def _begin(config: pytest.Config, plan: Plan, *, start: bool = True) -> None:
     gating = any(
         config.getoption(key) or config.getini(key) for key in ("quota_require", "quota_baseline")
     )
     looking = config.getoption("collectonly") or config.getoption("setupplan", False)
     if (plan.needs_cluster or gating) and not looking:
-        _session(config).begin(plan)
+        _session(config).begin(plan, start=start and plan.needs_cluster)
 
 
 def _session(config: pytest.Config) -> Session:

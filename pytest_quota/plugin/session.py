@@ -55,14 +55,14 @@ class Session:
             config.pluginmanager.register(session := Session(config), _NAME)
         return session
 
-    def begin(self, plan: Plan) -> None:
-        """Start the cluster, once, and name it."""
+    def begin(self, plan: Plan, *, start: bool) -> None:
+        """Clear the last run's reports and start the cluster, once."""
         if self._begun:
             return
         self._begun = True
         with _as_exit():
             self._reporter.begin(plan.tests)
-            if plan.needs_cluster:
+            if start:
                 self._start(plan)
 
     def join(self, channel: Any) -> None:
