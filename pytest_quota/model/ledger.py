@@ -11,6 +11,7 @@ from .context import Context
 from .errors import NotModelled
 from .kinds import POD, RESOURCE_QUOTA
 from .manifest import GroupKind, Manifest, Ref, dig, ref_of
+from .quantity import ZERO, Notation
 from .quota import Quota, Standing, Status
 from .resources import Resources
 from .rules import Rules
@@ -41,10 +42,12 @@ class Ledger:
         return list(self._objects[group_kind].values())
 
     def statuses(self) -> dict[str, Status]:
-        for name, (_, used) in self.standings.items():
-            # Written with a binary suffix it reads back as less, and the order of objects decides.
-            if any(amount.is_past_64_bits for amount in used.values()):
-                raise NotModelled(f"the usage of {name}, which is past 64 bits")
+        for name, (quota, used) in self.standings.items():
+            # Such a sum reads back as less if the order of objects gives it a binary suffix.
+            for key in (key for key, amount in used.items() if amount.is_past_64_bits):
+                parts = (charge.get(key, ZERO) for charge in self.charges(quota).values())
+                if any(part.notation is Notation.BINARY for part in parts):
+                    raise NotModelled(f"the usage of {key} in {name}, which is past 64 bits")
         return {name: standing.status for name, standing in self.standings.items()}
 
     def put(self, manifest: Manifest) -> None:
