@@ -55,7 +55,8 @@ def present(allure: TestResult, test_id: str, test: Result | Entry) -> None:
         opening = CATEGORIES["known defect" if excused else test.category or test.outcome].opening
         allure.statusDetails = StatusDetails(message=text(f"{opening}: {test.reason}"))
 
-    group, topic = test.profile or OWN_TESTS, _words(PurePosixPath(file).name.partition(".")[0])
+    group = test.profile or OWN_TESTS
+    topic = "Case files" if file.endswith(".yaml") else _words(PurePosixPath(file).stem)
     labels = {
         "parentSuite": group,
         "suite": topic,
@@ -71,9 +72,10 @@ def present(allure: TestResult, test_id: str, test: Result | Entry) -> None:
 
 
 def text(message: str) -> str:
-    return lines(message.split("\n"))
+    """Allure takes even a spelt-out escape character for the start of a colour."""
+    return lines(message.replace("\x1b", "\N{SYMBOL FOR ESCAPE}").split("\n"))
 
 
 def _words(identifier: str) -> str:
-    words = identifier.removeprefix("test_").replace("_", " ")
+    words = identifier.removeprefix("test_").replace("_", " ").replace("-", " ")
     return words[:1].upper() + words[1:]

@@ -63,20 +63,22 @@ def describe_run(folder: Path, summary: Summary) -> None:
 
 
 def _environment(summary: Summary) -> Iterator[tuple[str, str]]:
-    present = {test.profile for test in summary.tests.values()}
-    for name, profile in summary.profiles.items():
-        if name in present:
-            yield f"Profile {name}", "; ".join([profile.verdict, *remarks(profile)])
+    """The overview shows the first five."""
+    tested = {test.profile for test in summary.tests.values()}
+    profiles = {name: profile for name, profile in summary.profiles.items() if name in tested}
+    yield "Profiles", "; ".join(f"{name}: {profile.verdict}" for name, profile in profiles.items())
     if summary.changes is not None:
         yield "Against the baseline", regressions_text(summary.changes)
-        for number, change in enumerate(summary.changes[:_MOST_CHANGES], 1):
-            yield f"Change {number}", f"{change.change}: {change.test}"
     if target := summary.target:
         yield "Release", str(target)
         yield "Cluster", f"{_KINDS.get(target.cluster, target.cluster)} {target.context}".strip()
         yield "Stand-ins", ", ".join(target.stand_ins)
         yield "Capabilities", ", ".join(target.capabilities)
         yield "Lacks", ", ".join(target.lacks)
+    for name, profile in profiles.items():
+        yield f"Remarks on {name}", "; ".join(remarks(profile))
+    for number, change in enumerate((summary.changes or ())[:_MOST_CHANGES], 1):
+        yield f"Change {number}", f"{change.change}: {change.test}"
     if summary.latency:
         yield "Convergence", latency_text(summary.latency)
     yield "Tool", summary.tool

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -101,17 +101,14 @@ class AllureWriter:
         allure.parameters = []  # the title names the case, and its values may be a Secret's
         replaced = set(_REPLACED) - {name for name, _ in allure_labels(item)}
         allure.labels = [label for label in allure.labels if label.name not in replaced]
-        urls = (*result.bugs, *([result.defect.link] if result.defect else []))
-        allure.links += [
-            Link("issue", url, url.partition("://")[2])
-            for url in dict.fromkeys(urls)
-            if url.startswith(("https://", "http://"))
-        ]
+        allure.links += _links(result.bugs)
         if allure.description and not allure.descriptionHtml:
             paragraphs = inspect.cleandoc(allure.description).split("\n\n")
             allure.descriptionHtml = "".join(f"<p>{escape(each)}</p>" for each in paragraphs)
             allure.description = None
         present(allure, item.nodeid, result)
+        if result.defect and result.defect.link not in result.bugs:
+            allure.links += _links([result.defect.link])
         if result.outcome in ("failed", "error"):
             allure.statusDetails.trace = self._trace
         if trial := item.stash.get(TRIAL, None):
@@ -119,6 +116,11 @@ class AllureWriter:
             allure.steps = sorted(steps, key=lambda step: step.start)
             if result.outcome not in ("passed", "skipped"):
                 allure.attachments += _evidence(trial.record, item.nodeid)
+
+
+def _links(urls: Iterable[str]) -> list[Link]:
+    web = (url for url in dict.fromkeys(urls) if url.startswith(("https://", "http://")))
+    return [Link("issue", url, url.partition("://")[2]) for url in web]
 
 
 def _step(step: Step) -> TestStepResult:
@@ -133,8 +135,8 @@ def _step(step: Step) -> TestStepResult:
         name=printable(step.title),
         status="skipped" if isinstance(error, KnownDefect) else get_status(error),
         parameters=[Parameter(name, printable(value)) for name, value in facts if value],
-        start=int(step.started * 1000),
-        stop=int(step.ended * 1000),
+        start=round(step.started * 1000),
+        stop=round(step.ended * 1000),
     )
 
 

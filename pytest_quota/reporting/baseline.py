@@ -12,7 +12,7 @@ SLOWER_FLOOR = 1.0
 _ENOUGH_FOR_P95 = 100
 WHOLE_RUN = "(whole run)"
 
-_ABSENT = Entry("not run", reason="it is not in this run")
+_ABSENT = Entry("not run")
 _RAN = {"passed", "known defect", "intermittent", "failed", "error"}
 _ANY = {*_RAN, "skipped", "not run"}
 # What it was, what it is, what we call that, and whether it is a regression.
@@ -54,7 +54,7 @@ def compare(
 def _changes(name: str, before: Entry, now: Entry) -> Iterator[Change]:
     for was, state, change, regression in _CHANGES:
         if _state(before) in was and _state(now) == state:
-            yield Change(name, change, regression, now.reason or before.reason)
+            yield Change(name, change, regression, now.reason if regression else before.reason)
     if before.outcome == now.outcome == "passed" and before.latency and now.latency:
         yield from _slower(name, "median", before.latency.median, now.latency.median)
 

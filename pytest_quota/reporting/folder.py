@@ -66,7 +66,7 @@ def insist_on_ours(file: Path) -> None:
 
 
 def write_whole(file: Path, text: str) -> None:
-    """A reader, or a run that is killed, never leaves with half of it."""
+    """All or nothing, even if the run is killed."""
     draft = file.with_name(f".{file.name}.draft")
     draft.write_text(text, "utf-8")
     draft.replace(file)

@@ -1,5 +1,6 @@
 """One self-contained HTML page, made by Allure's own generator."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -15,8 +16,8 @@ from .summary import Summary
 
 PINNED = "allure@3.18.0"
 _PATIENCE = 300
-# By major version. Of version 3's designs, only `allure2` can be made without a tracker.
-_SUBCOMMANDS = {"2": "generate", "3": "allure2"}
+_GENERATE = {"2": ["generate", "--single-file"], "3": ["generate"]}
+"""By major version. Version 3 takes the rest from a file."""
 # Whatever a generator or an attachment holds, the browser may load nothing from outside the file.
 _POLICY = (
     '<meta http-equiv="Content-Security-Policy" '
@@ -27,10 +28,10 @@ _POLICY = (
 def find_generator() -> list[str] | None:
     if allure := shutil.which("allure"):
         major = _run([allure, "--version"]).stdout.strip().partition(".")[0]
-        if major in _SUBCOMMANDS:  # Debian has a game of that name, and version 2 needs Java
-            return [allure, _SUBCOMMANDS[major]]
+        if major in _GENERATE:  # Debian has a game of that name, and version 2 needs Java
+            return [allure, *_GENERATE[major]]
     npx = shutil.which("npx")
-    return [npx, "--yes", "--prefer-offline", PINNED, _SUBCOMMANDS["3"]] if npx else None
+    return [npx, "--yes", "--prefer-offline", PINNED, *_GENERATE["3"]] if npx else None
 
 
 def make_page(folder: Folder, summary: Summary, generator: list[str]) -> None:
@@ -45,7 +46,10 @@ def make_page(folder: Folder, summary: Summary, generator: list[str]) -> None:
         for file in (*results, *source.glob("*-container.json"), *source.glob("*-attachment.*")):
             shutil.copy(file, staged)
         describe_run(staged, summary)
-        options = ("--single-file", "--output", "page", "--report-name", title(summary))
+        # Of version 3's designs, only `allure2` can be made without a tracker.
+        design = {"allure2": {"options": {"singleFile": True, "reportName": title(summary)}}}
+        Path(scratch, "allurerc.json").write_text(json.dumps({"plugins": design}))
+        options = ("--output", "page", "--report-name", title(summary))
         done = _run([*generator, staged.name, *options], scratch)
         made = Path(scratch, "page", "index.html")
         if done.returncode or not made.exists():
@@ -62,6 +66,7 @@ def title(summary: Summary) -> str:
         "failed": outcomes["failed"],
         "could not find out": outcomes["error"],
         "regressions": any(change.regression for change in summary.changes or ()),
+        "passed": not any(test.profile for test in summary.tests.values()) and outcomes["passed"],
         "partial, nothing failed": "partial" in verdicts,
         "conformant with known defects": outcomes["known defect"],
     }

@@ -74,7 +74,7 @@ class Reporter:
         name, result = report.nodeid, Result.of(report)
         if not result and report.failed and (planned := self._selected.get(name)):
             # Only xdist reports without the judge: for a worker that crashed.
-            result = Result("error", report.longreprtext, planned.profile, planned.slow)
+            result = Result("error", str(report.longrepr), planned.profile, planned.slow)
         if result:
             earlier = self._results.get(name)
             self._results[name] = earlier.then(result) if earlier else result

@@ -54,7 +54,8 @@ def change_lines(changes: Sequence[Change]) -> Iterator[tuple[str, bool]]:
         yield f"{'regression, ' if regression else ''}{change}:", regression
         for each in listed[:_MOST_LISTED]:
             yield f"  {printable(each.test)}", regression
-            yield f"    {printable(each.detail)}", False
+            if each.detail:
+                yield f"    {printable(each.detail)}", False
         if len(listed) > _MOST_LISTED:
             yield f"  ... and {len(listed) - _MOST_LISTED} more", regression
 
