@@ -1,0 +1,72 @@
+name: conformance
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  suites:
+    name: ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        target: ["1.29", "1.30", "1.31", "1.32", "1.33", "1.34", kind]
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+
+      - name: Run the suites on the embedded control plane
+        if: matrix.target != 'kind'
+        run: |
+          pip install --editable .
+          pytest --quota-kube-version "$TARGET" --junitxml reports/junit.xml
+      - name: Run the suites on kind
+        if: matrix.target == 'kind'
+        run: |
+          pip install --editable '.[kind]'
+          pytest --quota-cluster kind --junitxml reports/junit.xml
+
+      - name: Make the page
+        if: ${{ !cancelled() && hashFiles('reports/summary.json') != '' }}
+        run: pytest-quota report
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: quota-${{ matrix.target }}
+          path: |
+            reports/index.html
+            reports/summary.json
+            reports/junit.xml
+
+  tests:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: make test
