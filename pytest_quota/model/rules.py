@@ -51,7 +51,7 @@ class Feature(Enum):
         "whose limit covers the containers' total", Span(first=34), Gate.POD_LEVEL
     )
     POD_LEVEL_ABSENT_IS_ZERO = When(
-        "a pod-level request left out is taken for zero", Span(32, 32), Gate.POD_LEVEL
+        "a pod-level request left out is taken for zero", Span(32, 33), Gate.POD_LEVEL
     )
     POD_LEVEL_RESIZE = When("and can be resized", gate=Gate.POD_LEVEL_RESIZE)
 

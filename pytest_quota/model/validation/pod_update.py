@@ -81,7 +81,8 @@ def _container_problems(path: str, old: Manifest, new: Manifest, rules: Rules) -
         if before.keys() - after.keys() and Feature.RESIZE_SUBRESOURCE in rules:
             yield forbidden(f"{path}.resources.{side}", f"resource {side} cannot be removed")
         if _others(before) != _others(after):
-            yield forbidden("spec", "only cpu and memory resources are mutable")
+            whose = " for sidecar containers" if pods.is_sidecar(new) else ""
+            yield forbidden("spec", f"only cpu and memory resources{whose} are mutable")
     restarts = {"resourceName": "memory", "restartPolicy": "RestartContainer"}
     limit, previous = now.limits.get("memory"), was.limits.get("memory")
     if (
