@@ -6,7 +6,6 @@ It fills an embedded control plane, which takes some minutes.
 import os
 import subprocess
 import sys
-from argparse import ArgumentParser
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
@@ -22,7 +21,9 @@ from pytest_quota.kube.waiting import Wait
 from pytest_quota.model.kinds import RESOURCE_QUOTA
 from pytest_quota.model.manifest import Manifest, dig
 
-PODS_EACH = 20
+from .measure import kubectl
+
+NAMESPACES, PODS_EACH = 1000, 20
 _RESOURCES = {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "128Mi"}}
 _POD = {"containers": [{"name": "app", "image": "example.com/app:1", "resources": _RESOURCES}]}
 _HARD = {"pods": "50", "requests.cpu": "9", "requests.memory": "9Gi", "limits.memory": "9Gi"}
@@ -53,11 +54,7 @@ def measure(command: list[str], kubeconfig: str) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--namespaces", type=int, default=1000)
-    parser.add_argument("--kubectl", default="kubectl", help="the program to compare with")
-    arguments = parser.parse_args()
-    names = [f"team-{index}" for index in range(arguments.namespaces)]
+    names = [f"team-{index}" for index in range(NAMESPACES)]
     with control_plane(
         control_plane_programs(), controllers=["--controllers=resourcequota"]
     ) as plane:
@@ -72,19 +69,15 @@ def main() -> None:
             if all(dig(each, "status", "used") for each in client.list(RESOURCE_QUOTA)):
                 break
         ours = [str(Path(sys.executable).with_name("pytest-quota")), "audit", "-A"]
-        kubectl = [arguments.kubectl, "get", "pods", "-A", "-o", "json"]
-        kubectl += ["--cache-dir", str(plane.folder / "cache")]
+        theirs = [str(kubectl()), "get", "pods", "-A", "-o", "json"]
+        theirs += ["--cache-dir", str(plane.folder / "cache")]
         rows = [
             (
                 "pytest-quota audit -A",
                 *measure([*ours, "--kube-context", connection.context], connection.kubeconfig),
                 "no slower than kubectl, under 300 MB",
             ),
-            ("kubectl get pods -A -o json", *measure(kubectl, connection.kubeconfig), ""),
+            ("kubectl get pods -A -o json", *measure(theirs, connection.kubeconfig), ""),
         ]
     title = f"{len(names):,} namespaces, {len(names) * PODS_EACH:,} pods"
     print(tabulate(rows, (title, "seconds", "MB", "target"), floatfmt=".1f"))
-
-
-if __name__ == "__main__":
-    main()

@@ -73,7 +73,3 @@ def main() -> None:
     rows = [(name, *(seconds(mix, size) for size in SIZES), TARGET) for name, mix in MIXES.items()]
     headers = ("seconds for", *(f"{size:,}" for size in SIZES), "target for 10,000")
     print(tabulate(rows, headers, floatfmt=".2f"))
-
-
-if __name__ == "__main__":
-    main()

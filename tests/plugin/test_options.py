@@ -1,0 +1,80 @@
+"""A mistake in the options is one message that names it."""
+
+import socket
+
+import pytest
+
+from pytest_quota.kube.connection import Connection
+from pytest_quota.plugin.configuration import settings_of
+from tests.rigs.proxy import write_kubeconfig
+
+
+def said(pytester, code, *arguments):
+    pytester.makepyfile("def test_one(quota_namespace): ...\ndef test_two(quota_namespace): ...")
+    result = pytester.runpytest_subprocess(*arguments)
+    output = "\n".join([*result.outlines, *result.errlines])
+    assert (result.ret, "Traceback" in output, "test_one" in output) == (code, False, False), output
+    return output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--quota-timeout=nan", "'nan' is not a number of seconds"),
+        ("--quota-kube-version=latest", "'latest' is not a version"),
+        ("--quota-binaries=.", "has no executable etcd, kube-apiserver"),
+        ("--kube-context=x --quota-cluster=kind", "each choose a cluster"),
+        ("--quota-cleanup", "needs --kube-context"),
+        ("-o quota_cluster=minikube", "quota_cluster in the ini file: 'minikube' is not one of"),
+        ("--quota-cluster=kind --kind-bin=nowhere", "nowhere is not an executable"),
+    ],
+)
+def test_bad_options(pytester, arguments, message):
+    assert message in said(pytester, 4, *arguments.split())
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_an_unknown_context_lists_the_known_ones(pytester, context, workers):
+    assert f"it has: {context}" in said(pytester, 4, "--kube-context=typo", "-n", workers)
+
+
+@pytest.mark.parametrize("text", ["users: [{token: hunter2", "- hunter2", "hunter2", ""])
+def test_a_damaged_kubeconfig_is_named_but_not_quoted(pytester, monkeypatch, text):
+    monkeypatch.setenv("KUBECONFIG", str(pytester.makefile(".yaml", damaged=text)))
+    output = said(pytester, 4, "--kube-context=any")
+    assert ("damaged.yaml" in output, "hunter2" in output) == (True, False)
+
+
+def test_an_unreachable_server(pytester, plane, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        server = f"https://127.0.0.1:{deaf.getsockname()[1]}"
+        connection = write_kubeconfig(pytester.path / "config", server, plane.folder / "ca.crt")
+        monkeypatch.setenv("KUBECONFIG", connection.kubeconfig)
+        assert f"cannot reach {server}" in said(pytester, 3, "--kube-context=rig")
+
+
+def test_rejected_credentials(pytester, plane, admin, monkeypatch):
+    connection = write_kubeconfig(pytester.path / "config", admin.transport.server, plane.folder / "ca.crt")
+    monkeypatch.setenv("KUBECONFIG", connection.kubeconfig)
+    assert "401: Unauthorized" in said(pytester, 3, "--kube-context=rig")
+
+
+def test_several_kubeconfigs_are_merged(plane, admin, tmp_path, monkeypatch):
+    first = write_kubeconfig(tmp_path / "first", "https://127.0.0.1:1", plane.folder / "ca.crt")
+    monkeypatch.setenv("KUBECONFIG", f"{first.kubeconfig}:{plane.cluster.connection.kubeconfig}")
+    chosen = Connection.of_user(plane.cluster.connection.context)
+    assert chosen.configuration().host == admin.transport.server
+
+
+def test_the_command_line_overrides_the_ini_file(pytester):
+    pytester.makeini(
+        "[pytest]\nquota_timeout = 3\nquota_strict = true\nquota_kube_version = 1.30\n"
+        "quota_require = core rollout\nquota_reports = out"
+    )
+    ini = settings_of(pytester.parseconfig())
+    assert (ini.timeout, ini.strict, ini.kube_version) == (3, True, "1.30")
+    assert (ini.require, ini.reports) == (("core", "rollout"), pytester.path / "out")
+
+    given = settings_of(pytester.parseconfig("--quota-timeout=9", "--kube-context=mine"))
+    assert (given.timeout, given.kube_context, given.kube_version) == (9, "mine", None)

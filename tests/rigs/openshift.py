@@ -1,0 +1,69 @@
+"""A stand-in for the parts of OpenShift's API server that the suites use.
+
+It follows OpenShift's documentation, so it shows that our requests work as we understand that API,
+and nothing about OpenShift itself.
+"""
+
+from pytest_quota.manifests import limit_range, manifest, resource_quota
+from pytest_quota.model.kinds import CLUSTER_QUOTA
+from pytest_quota.model.manifest import items, name_of
+
+from .proxy import Response
+from .tenancy import for_each_new_namespace, within
+
+SERVED = {
+    "project.openshift.io": ("ProjectRequest", "projectrequests", False),
+    "security.openshift.io": ("SecurityContextConstraints", "securitycontextconstraints", False),
+    "config.openshift.io": ("ClusterVersion", "clusterversions", False),
+    "quota.openshift.io": ("AppliedClusterResourceQuota", "appliedclusterresourcequotas", True),
+}
+TEMPLATE = (
+    resource_quota({"secrets": "40", "pods": "30"}, name="from-template"),
+    limit_range(name="from-template", default={"cpu": "50m"}),
+)
+
+
+def uid_ranges(admin):
+    patch = {"metadata": {"annotations": {"openshift.io/sa.scc.uid-range": "1000650000/10000"}}}
+    return for_each_new_namespace(admin, lambda namespace: admin.patch(namespace, patch), 0.2)
+
+
+def openshift_api(admin, requesters):
+    """An `intercept`. Each user who requests a project is added to `requesters`."""
+
+    def new_project(request):
+        name, user = name_of(request.body), request.headers["impersonate-user"]
+        requesters.append(user)
+        metadata = {"name": name, "annotations": {"openshift.io/requester": user}}
+        project = admin.create(manifest("v1", "Namespace") | {"metadata": metadata})
+        for written in TEMPLATE:
+            admin.create(within(name, written))
+        return project
+
+    def applied(request):
+        def selects(quota):
+            return any(e["namespace"] == request.namespace for e in items(quota, "status", "namespaces"))
+
+        return {"metadata": {}, "items": list(filter(selects, admin.list(CLUSTER_QUOTA)))}
+
+    answers = {
+        "projectrequests": new_project,
+        "appliedclusterresourcequotas": applied,
+        "clusterversions": lambda _: {"metadata": {}, "status": {"desired": {"version": "4.21.0"}}},
+    }
+
+    def intercept(request, forward):
+        if request.plural in answers:
+            return Response(200, answers[request.plural](request))
+        response = forward(request)
+        if request.path == "/apis":
+            missing = SERVED.keys() - {group["name"] for group in response.body["groups"]}
+            response.body["groups"] += [{"versions": [{"groupVersion": f"{g}/v1"}]} for g in missing]
+        for group, (kind, plural, namespaced) in SERVED.items():
+            if request.path == f"/apis/{group}/v1":
+                real = response.body["resources"] if response.code == 200 else []
+                added = {"kind": kind, "name": plural, "namespaced": namespaced, "verbs": ["get"]}
+                return Response(200, {"resources": [*real, added]})
+        return response
+
+    return intercept

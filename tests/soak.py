@@ -1,0 +1,107 @@
+"""`make soak`: the whole default run, again and again and in every condition. None may go red.
+
+Name conditions to run only those; `repeat` takes `--runs N`.
+"""
+
+import subprocess
+import sys
+import tempfile
+from argparse import ArgumentParser
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from time import monotonic
+
+from pytest_quota.standins.cluster_quota import cluster_quotas
+from tests.rigs import tenancy
+from tests.rigs.planes import own_plane
+from tests.rigs.proxy import proxy
+from tests.rigs.runs import run
+from tests.rigs.weather import WEATHER
+
+EXAMPLE = """
+import pytest
+from pytest_quota.manifests import pod, resource_quota
+
+@pytest.mark.parametrize("_", range(500))
+def test_status_follows_an_edit_and_a_deletion(quota_namespace, _):
+    quota = quota_namespace.create(resource_quota({"pods": "2", "requests.cpu": "1"}))
+    stored = quota_namespace.create(pod(requests={"cpu": "100m"}))
+    quota_namespace.patch(quota, {"spec": {"hard": {"pods": "5"}}})
+    quota_namespace.delete(stored)
+    quota_namespace.assert_converged()
+"""
+TENANCY = {
+    "sidecar": lambda admin: tenancy.pod_webhook(admin, tenancy.inject_sidecar),
+    "rewritten-requests": lambda admin: tenancy.pod_webhook(admin, tenancy.override_requests),
+    "late-objects": tenancy.late_objects,
+}
+
+
+@contextmanager
+def busy_cores():
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+def example(folder, _):
+    (folder / "test_example.py").write_text(EXAMPLE)
+    with busy_cores():
+        yield "4 workers, busy cores", run(folder, "test_example.py", "-n", 4)
+
+
+def repeat(folder, runs):
+    for number in range(runs):
+        workers, busy = (0 if number % 3 == 0 else 4), number % 5 == 4
+        with busy_cores() if busy else ExitStack():
+            yield f"-n {workers}{', busy cores' if busy else ''}", run(folder, "-n", workers)
+
+
+def disturbed(condition, folder, _):
+    """Always under restricted Pod Security, and with the cluster quota stand-in."""
+    with ExitStack() as stack:
+        plane, admin = stack.enter_context(own_plane(api_server=tenancy.restricted_pod_security(folder)))
+        stack.enter_context(cluster_quotas(admin, "127.0.0.1"))
+        connection = plane.cluster.connection
+        if condition in WEATHER:
+            connection = stack.enter_context(proxy(connection, folder, WEATHER[condition]()))
+        else:
+            stack.enter_context(TENANCY[condition](admin))
+        workers = 12 if condition in ("latency", "throttling") else 3
+        yield f"-n {workers}", run(folder, "-n", workers, connection=connection)
+
+
+CONDITIONS = {
+    "example": example,
+    **{name: partial(disturbed, name) for name in (*WEATHER, *TENANCY)},
+    "repeat": repeat,
+}
+
+
+def main():
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("conditions", nargs="*", metavar="|".join(CONDITIONS))
+    parser.add_argument("--runs", type=int, default=30)
+    arguments = parser.parse_args()
+    red = 0
+    for name in arguments.conditions or CONDITIONS:
+        with tempfile.TemporaryDirectory() as folder:
+            started = monotonic()
+            for how, result in CONDITIONS[name](Path(folder), arguments.runs):
+                counts = ", ".join(f"{n} {o}" for o, n in Counter(result.outcomes.values()).most_common())
+                print(f"{name} ({how}): {counts}, in {monotonic() - started:.0f} s", flush=True)
+                if result.code:
+                    red += 1
+                    print(result.output, flush=True)
+                started = monotonic()
+    return int(red > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

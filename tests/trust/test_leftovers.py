@@ -1,0 +1,133 @@
+"""A run leaves nothing behind, however it ends, and touches nothing that is not its own."""
+
+import re
+import signal
+
+import psutil
+import pytest
+
+from pytest_quota.harness.leftovers import BEAT, sweep_dead_runs
+from pytest_quota.labels import RUN
+from pytest_quota.manifests import config_map, limit_range, manifest, pod, resource_quota
+from pytest_quota.model.kinds import NAMESPACE, PRIORITY_CLASS, RESOURCE_QUOTA
+from pytest_quota.model.manifest import dig
+from tests.rigs.planes import own_plane
+from tests.rigs.runs import SAMPLE, assert_green, finish, read_until, run, start
+from tests.rigs.tenancy import eventually, within
+
+WAITS = """
+import threading
+from pytest_quota.manifests import priority_class
+
+def test_waits(quota_namespace):
+    quota_namespace.create(priority_class())
+    print("waiting")
+    threading.Event().wait(300)
+"""
+FAILS = """
+from pytest_quota.manifests import resource_quota
+
+def test_fails(quota_namespace):
+    quota = quota_namespace.create(resource_quota({"pods": "1"}))
+    quota_namespace.assert_used(quota, {"pods": 7})
+
+def test_passes(quota_namespace):
+    quota_namespace.create(resource_quota({"pods": "1"}))
+"""
+
+
+@pytest.fixture(scope="module")
+def shared():
+    """Not the session's control plane, because these tests sweep up other runs."""
+    with own_plane() as (plane, admin):
+        yield plane.cluster.connection, admin
+
+
+def waiting_run(folder, *arguments, **options):
+    """A run in the middle of a test, and its id."""
+    (folder / "test_waits.py").write_text(WAITS)
+    process = start(folder, "test_waits.py", "-s", *arguments, **options)
+    return process, run_id(read_until(process, "waiting"))
+
+
+def run_id(output):
+    return re.search(r"quota target: .*, run (\w+)", output)[1]
+
+
+def standing(admin, run):
+    found = [m for kind in (NAMESPACE, PRIORITY_CLASS) for m in admin.list(kind, selector=f"{RUN}={run}")]
+    return [each for each in found if not dig(each, "metadata", "deletionTimestamp")]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
+def test_the_embedded_control_plane_and_its_credentials_go(tmp_path, ending):
+    private = tmp_path / "tmp"
+    private.mkdir()
+    process, _ = waiting_run(tmp_path, TMPDIR=str(private))
+    children = psutil.Process(process.pid).children(recursive=True)
+    assert {"etcd", "kube-apiserver"} <= {child.name() for child in children}
+    (credentials,) = private.glob("pytest-quota-*")
+    assert credentials.stat().st_mode & 0o077 == 0
+    listening = {c.laddr.ip for child in children for c in child.net_connections() if c.status == "LISTEN"}
+    assert listening == {"127.0.0.1"}
+
+    process.send_signal(ending)
+    finish(process, tmp_path)
+    _, alive = psutil.wait_procs(children, timeout=5)
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    assert not credentials.exists()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=lambda s: s.name)
+def test_an_interrupted_run_deletes_its_objects(shared, tmp_path, ending):
+    connection, admin = shared
+    process, run = waiting_run(tmp_path, connection=connection)
+    assert len(standing(admin, run)) == 3
+    process.send_signal(ending)
+    assert finish(process, tmp_path).code == 2
+    assert standing(admin, run) == []
+
+
+def test_two_runs_share_a_cluster_with_a_bystander(shared, tmp_path_factory):
+    connection, admin = shared
+    admin.create(manifest("v1", "Namespace", "bystander"))
+    theirs = (config_map("theirs"), limit_range(name="theirs", max={"cpu": "1"}))
+    theirs = [admin.create(within("bystander", each)) for each in theirs]
+    theirs.append(admin.create(manifest("scheduling.k8s.io/v1", "PriorityClass", "theirs", value=1)))
+    quota = admin.create(within("bystander", resource_quota({"pods": "1"}, name="theirs")))
+    eventually(admin, lambda: admin.read(quota)["status"])
+    before = [admin.read(each) for each in (*theirs, quota)]
+
+    folders = [tmp_path_factory.mktemp("run") for _ in range(2)]
+    processes = [start(folder, *SAMPLE, connection=connection) for folder in folders]
+    for result in map(finish, processes, folders):
+        assert_green(result)
+        assert standing(admin, run_id(result.output)) == []
+    assert [admin.read(each) for each in before] == before
+
+
+def test_a_failed_tests_namespace_is_kept_on_request_until_a_cleanup(shared, tmp_path):
+    connection, admin = shared
+    (tmp_path / "test_fails.py").write_text(FAILS)
+    result = run(tmp_path, "test_fails.py", "--quota-keep-failed", connection=connection)
+    (kept,) = standing(admin, run_id(result.output))
+    assert f"kept the namespace {kept['metadata']['name']}" in result.output
+    assert admin.list(RESOURCE_QUOTA, kept["metadata"]["name"])
+
+    cleanup = run(tmp_path, "--quota-cleanup", connection=connection)
+    assert cleanup.code == 0
+    assert f"run {run_id(result.output)}: deleted 1 " in cleanup.output
+    assert standing(admin, run_id(result.output)) == []
+
+
+def test_cleanup_takes_a_killed_runs_objects_and_spares_a_live_runs(shared, tmp_path_factory):
+    connection, admin = shared
+    folders = [tmp_path_factory.mktemp("run") for _ in range(2)]
+    (killed, dead), (living, alive) = (waiting_run(f, connection=connection) for f in folders)
+    killed.kill()
+    try:
+        assert sweep_dead_runs(admin, silence=4 * BEAT) == {dead: 3}
+        assert (len(standing(admin, dead)), len(standing(admin, alive))) == (0, 3)
+    finally:
+        living.terminate()
+        list(map(finish, (killed, living), folders))

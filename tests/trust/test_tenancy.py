@@ -1,0 +1,81 @@
+"""Neither is the way that a cluster is administered."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from pytest_quota.kube.client import Client
+from pytest_quota.kube.discovery import discover
+from pytest_quota.manifests import pod
+from pytest_quota.standins.cluster_quota import cluster_quotas
+from pytest_quota.harness.barrier import refusal_of
+from tests.rigs import tenancy
+from tests.rigs.openshift import openshift_api, uid_ranges
+from tests.rigs.planes import own_plane
+from tests.rigs.proxy import proxy
+from tests.rigs.runs import SAMPLE, assert_green, run
+
+ROLES = ("pytest-quota-fixtures", "pytest-quota-suites")
+
+
+@pytest.fixture(scope="module")
+def restricted(tmp_path_factory):
+    flags = tenancy.restricted_pod_security(tmp_path_factory.mktemp("policy"))
+    with own_plane(api_server=flags) as (plane, admin):
+        lax = tenancy.within("default", pod(securityContext={}))
+        tenancy.eventually(admin, lambda: "violates PodSecurity" in refusal_of(admin, lax))
+        with cluster_quotas(admin, "127.0.0.1"):
+            yield plane, Client(admin.transport, discover(admin.transport).kinds)
+
+
+def test_every_suite_passes_with_the_shipped_roles_under_restricted_pod_security(restricted, tmp_path):
+    plane, admin = restricted
+    connection = tenancy.account(admin, plane, tmp_path, "gate", ROLES)
+    result = run(tmp_path, "-n", 2, "-rs", connection=connection)
+    assert_green(result, skips=True)
+    only_on_openshift = ("TestDeploymentConfig", "test_openshift_api")
+    assert all(any(w in test for w in only_on_openshift) for test in result.having("skipped"))
+
+
+def test_a_missing_permission_is_one_message(restricted, tmp_path):
+    plane, admin = restricted
+    result = run(tmp_path, connection=tenancy.account(admin, plane, tmp_path, "short", ROLES[:1]))
+    assert result.code == 3
+    assert result.output.count("these credentials may not") == 1
+    assert "patch pods/status" in result.output
+    assert not result.having("failed", "error")
+
+
+def test_an_injected_sidecar_and_late_objects(restricted, tmp_path):
+    plane, admin = restricted
+    with tenancy.pod_webhook(admin, tenancy.inject_sidecar), tenancy.late_objects(admin):
+        result = run(tmp_path, *SAMPLE, connection=plane.cluster.connection)
+    assert_green(result)
+    assert "webhooks change pods" in result.output
+
+
+def test_rewritten_requests_skip_only_what_they_change(restricted, tmp_path):
+    plane, admin = restricted
+    with tenancy.pod_webhook(admin, tenancy.override_requests):
+        result = run(tmp_path, "test_init_containers.py", "-rs", connection=plane.cluster.connection)
+    assert_green(result, skips=True)
+    assert result.having("skipped") == [
+        "suites/test_init_containers.py::test_each_resource_and_side_has_its_own_winner"
+    ]
+
+
+def test_projects_and_applied_quotas_on_a_stand_in_for_openshifts_api(restricted, tmp_path):
+    plane, admin = restricted
+    requesters = []
+    tests = (
+        "test_cluster_quota_totals.py::test_the_report",
+        "test_openshift_api.py::test_a_namespace_sees_the_cluster_quotas_that_select_it",
+    )
+    with ExitStack() as stack:
+        stack.enter_context(uid_ranges(admin))
+        stack.enter_context(tenancy.late_objects(admin))
+        api = proxy(plane.cluster.connection, tmp_path, openshift_api(admin, requesters))
+        result = run(tmp_path, *tests, connection=stack.enter_context(api))
+    assert_green(result)
+    assert "OpenShift 4.21.0, Kubernetes 1.34.3" in result.output
+    assert len(requesters) == 3
