@@ -17,7 +17,12 @@ Amounts = Mapping[str, Any] | None
 NOBODY = "pytest-quota.io/nobody"
 """Names a node label, a load balancer class and a volume label that no cluster has."""
 UNSCHEDULABLE = {"schedulerName": "pytest-quota-nobody", "nodeSelector": {NOBODY: "true"}}
-_POD_SECURITY = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+_HARMLESS = {
+    **UNSCHEDULABLE,
+    "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+    "automountServiceAccountToken": False,
+    "terminationGracePeriodSeconds": 0,
+}
 _CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
@@ -74,8 +79,7 @@ def harmless(pod: Manifest) -> Manifest:
         for key in CONTAINER_LISTS
         if items(pod, "spec", key)
     }
-    spec = {"securityContext": _POD_SECURITY, "terminationGracePeriodSeconds": 0, **UNSCHEDULABLE}
-    return {**pod, "spec": spec | (pod.get("spec") or {}) | lists}
+    return {**pod, "spec": _HARMLESS | (pod.get("spec") or {}) | lists}
 
 
 def resized(stored: Manifest, name: str, requests: Amounts, limits: Amounts = None) -> Manifest:

@@ -42,5 +42,10 @@ class Settings:
         }
         if len(chosen := [flag for flag, given in ways.items() if given]) > 1:
             raise BadInput(f"{' and '.join(chosen)} each choose a cluster: give only one")
+        if self.keep_failed and self.kube_context is None and not self.keep_cluster:
+            raise BadInput(
+                "--quota-keep-failed needs a cluster that outlives the run: use --kube-context "
+                "(`pytest-quota up` gives one), or kind with --keep-cluster"
+            )
         if self.cleanup and self.kube_context is None:
             raise BadInput("--quota-cleanup needs --kube-context")

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_quota.harness.projects import request_project
 from pytest_quota.harness.races import Race
-from pytest_quota.manifests import cluster_quota, config_map, pod, secret
+from pytest_quota.manifests import cluster_quota, pod, secret
 
 from .support import cpu, refused
 
@@ -192,8 +192,8 @@ def test_when_one_of_two_quotas_refuses_neither_is_charged(quota_namespaces, tea
 
 @enforcement
 def test_an_unselected_namespace_is_not_limited(quota_namespaces, team):
-    quota_namespaces.create(cluster_quota({"configmaps": "0"}, by_labels(team)))
+    quota_namespaces.create(cluster_quota({"pods": "0"}, by_labels(team)))
     member, outsider = quota_namespaces.namespace(team), quota_namespaces.namespace()
     with refused("exceeded quota"):
-        member.create(config_map())
-    outsider.create(config_map())
+        member.create(pod())
+    outsider.create(pod())

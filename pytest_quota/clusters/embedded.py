@@ -36,7 +36,7 @@ _FLAGS = {
         "--heartbeat-interval=10",
         "--election-timeout=100",
         # Without it, a watch that names no resourceVersion fails on etcd 3.4.
-        "--experimental-watch-progress-notify-interval=100ms",
+        "--experimental-watch-progress-notify-interval=1s",
     ),
     API_SERVER: (
         "--etcd-servers=unix://etcd:1",

@@ -33,7 +33,7 @@ class Accounts(Books):
         self.ledger = Ledger(bench.context)
         self._followed: set[GroupKind] = {RESOURCE_QUOTA, LIMIT_RANGE}
         self._feed: Feed | None = None
-        self._watched: list[Statuses] = []
+        self._revisions: list[Statuses] = []
         # The resourceVersions that status and admission were last known to have reached.
         self._settled: dict[str, str] = {}
         self._cleared: dict[GroupKind, dict[str, str]] = {RESOURCE_QUOTA: {}, LIMIT_RANGE: {}}
@@ -89,10 +89,10 @@ class Accounts(Books):
         """Every revision for this long must agree, however briefly it stands."""
         __tracebackhide__ = True
         self.recount()
-        self._watched.clear()
+        self._revisions.clear()
         for _ in Wait(self.bench.client.transport, seconds, self.changed):
-            while self._watched:
-                revision = self._watched.pop(0)
+            while self._revisions:
+                revision = self._revisions.pop(0)
                 if any(RECOUNT in status.hard for status in revision.values()):
                     continue  # the watch is still delivering our own recount
                 if found := differences({q: self.expected()[q] for q in revision}, revision):
@@ -103,10 +103,13 @@ class Accounts(Books):
         self.ledger.advance(self.bench.now())
         return self.ledger.statuses()
 
+    def watched(self) -> Statuses:
+        return _statuses(self._feed.current() if self._feed else [])
+
     def live(self) -> Statuses:
         quotas = self.bench.client.list(RESOURCE_QUOTA, self.namespace) if self._feed else []
         self._settled = _versions(quotas)
-        return {name_of(quota): Status.read(quota.get("status")) for quota in quotas}
+        return _statuses(quotas)
 
     def refresh(self) -> None:
         for quota in self._list(RESOURCE_QUOTA):
@@ -148,10 +151,13 @@ class Accounts(Books):
                 self.ledger.put(found)
 
     def _on_revision(self, change: str, quota: Manifest) -> None:
-        if change != "DELETED" and quota.get("status"):
-            revision = {name_of(quota): Status.read(quota["status"])}
-            self._watched.append(revision)
-            self.witness(revision)
+        revision = _statuses([quota] if change != "DELETED" and quota.get("status") else [])
+        self._revisions.append(revision)
+        self.witness(revision)
+
+
+def _statuses(quotas: Iterable[Manifest]) -> Statuses:
+    return {name_of(quota): Status.read(quota.get("status")) for quota in quotas}
 
 
 def _versions(manifests: Iterable[Manifest]) -> dict[str, str]:

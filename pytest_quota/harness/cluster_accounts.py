@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..errors import Lacking
 from ..kube.feed import Feed
@@ -129,6 +129,9 @@ class ClusterAccounts(Books):
             )
         return statuses
 
+    def watched(self) -> Statuses:
+        return statuses_of(self._feed.current())
+
     def live(self) -> Statuses:
         __tracebackhide__ = True
         listed = self._bench.client.list(CLUSTER_QUOTA, selector=self._selector)
@@ -139,9 +142,7 @@ class ClusterAccounts(Books):
             self._feed.gaps += 1
         for revision in (*self._unbalanced, *listed):
             self._insist_on_balance(revision)
-        return {
-            k: v for q in listed for k, v in labelled(name_of(q), ClusterStatus.read(q)).items()
-        }
+        return statuses_of(listed)
 
     def refresh(self) -> None:
         for _, accounts in self.namespaces.values():
@@ -185,6 +186,11 @@ class ClusterAccounts(Books):
                 table(rows, "resource", "expected (the sum)", "live (the total)", "difference"),
                 table(entries, "namespace", *gaps),
             )
+
+
+def statuses_of(quotas: Iterable[Manifest]) -> Statuses:
+    parts = (labelled(name_of(quota), ClusterStatus.read(quota)) for quota in quotas)
+    return {label: status for part in parts for label, status in part.items()}
 
 
 def labelled(name: str, status: ClusterStatus) -> Statuses:

@@ -67,7 +67,7 @@ class Deployment:
             stage.accounts.refresh()
             step.latency = stage.accounts.settle(aid="the rollout's creates raced its deletes")
             if self._overruns:
-                self._overran()
+                raise KnownDefect(Defect.CREATE_DELETE_RACE, Category.ADMISSION, self._overruns[0])
             if self._is_complete() == (predicted is Outcome.STALLS):
                 raise self._differs(predicted, "completed" if self._is_complete() else "stalled")
         return predicted
@@ -87,18 +87,14 @@ class Deployment:
         if self._stored["spec"]["strategy"]["type"] == "Recreate" and all(mix):
             self._breaches.append("old and new pods existed together, despite Recreate")
         if change == "ADDED":
-            self._overruns += [
+            # Until an old pod has gone, no delete can have raced a create.
+            found = self._breaches if mix.old == replicas else self._overruns
+            found += [
                 f"{mix.old} old and {mix.new} new pods used {b.cost(mix)} of {b.key}, "
                 f"with room for {b.room}"
                 for b in self._budgets
                 if not b.admits(mix)
             ]
-
-    def _overran(self) -> None:
-        __tracebackhide__ = True
-        if self._mix().old == self._plan.replicas:  # nothing was deleted, so nothing raced
-            raise Disagreement(Category.ADMISSION, f"during the rollout, {self._overruns[0]}")
-        raise KnownDefect(Defect.CREATE_DELETE_RACE, Category.ADMISSION, self._overruns[0])
 
     def _is_complete(self) -> bool:
         replicas = self._plan.replicas

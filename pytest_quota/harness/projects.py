@@ -6,7 +6,7 @@ from ..labels import RUN
 from ..manifests import manifest
 from ..model.cluster_quota import ClusterStatus, cluster_status
 from ..model.manifest import name_of
-from .cluster_accounts import labelled
+from .cluster_accounts import labelled, statuses_of
 from .difference import difference_table, differences
 from .failures import Category, Disagreement
 from .namespace import QuotaNamespace
@@ -41,13 +41,8 @@ def applied_quotas(namespaces: QuotaNamespaces, namespace: QuotaNamespace) -> li
     with namespaces._record.step(Step(f"read the cluster quotas applied to {namespace.name}")):
         for _ in (wait := bench.patience.wait(pause=0.02)):  # the view cannot be watched
             listed = bench.client.list(APPLIED_CLUSTER_QUOTA, namespace.name)
-            ours = {
-                name_of(q): ClusterStatus.read(q) for q in listed if name_of(q) in accounts.quotas
-            }
-            live = {
-                k: v for name, status in ours.items() for k, v in labelled(name, status).items()
-            }
-            if not (found := differences(expected, live)):
-                return sorted(ours)
+            ours = [quota for quota in listed if name_of(quota) in accounts.quotas]
+            if not (found := differences(expected, statuses_of(ours))):
+                return sorted(map(name_of, ours))
         headline = f"the applied cluster quotas differ ({bench.patience.ran_out(wait)})"
         raise Disagreement(Category.ACCOUNTING, headline, difference_table(found))

@@ -39,6 +39,10 @@ class Books(ABC):
         """What the model makes of the objects."""
 
     @abstractmethod
+    def watched(self) -> Statuses:
+        """What the watch has shown so far."""
+
+    @abstractmethod
     def live(self) -> Statuses:
         """Read afresh: a watch could still be showing the state before the action."""
 
@@ -78,7 +82,6 @@ class Books(ABC):
     def recount(self, why: str = "", *, restore: bool = True) -> None:
         """Force a recount, which the figures must survive."""
         __tracebackhide__ = True
-        self.refresh()
         self._force(why)
         self._await("", ())
         self.recounted = True
@@ -104,6 +107,8 @@ class Books(ABC):
         for quiet in wait:
             if quiet:
                 self.refresh()
+            elif self.watched() != self.expected():
+                continue  # no need to ask yet
             live, expected = self.live(), self.expected()
             self._shown.update(_figures(live))
             self.record.saw("model", expected)
@@ -160,7 +165,8 @@ class Books(ABC):
                 difference_table(found),
                 fatal=self.patience.is_dead(_CONTROLLER),
             )
-        if any(each.part == "hard" for each in found):
+        in_both = live.keys() & self.expected().keys()
+        if any(each.part == "hard" and each.quota in in_both for each in found):
             headline = f"status did not follow an edit of spec.hard ({waited})"
             return Disagreement(Category.SLOW, headline, difference_table(found))
         return self.wrong_usage(f"status differs from the model ({waited})", found)

@@ -55,8 +55,12 @@ class Trial:
     def fail(self) -> None:
         """Gather the evidence that goes away with the namespaces."""
         self._failed = True
+        names = sorted({step.namespace for step in self.record.steps} - {""})
+        if self.bench.settings.keep_failed:
+            for name in names:
+                self.record.note(f"kept the namespace {name}")
         with suppress(ClusterError):
-            for name in sorted({step.namespace for step in self.record.steps} - {""}):
+            for name in names:
                 for event in self.bench.client.list(_EVENT, name)[-_MOST_EVENTS:]:
                     subject = event["involvedObject"]
                     what = f"{subject.get('kind')}/{subject.get('name')} {event.get('reason')}"
