@@ -1,0 +1,54 @@
+"""The mutants that run in CI. `python -m tests.mutants` runs them all."""
+
+import pytest
+
+from . import MUTANTS
+from .hunt import Case, Hunt, hunt
+
+REPORTS = {
+    "init-containers-not-charged": "test_init_containers::test_the_report",
+    "status-ignores-an-edit": "test_status_refresh::test_the_report",
+    "limit-range-compares-whole-cpus": "test_limit_range_defaults::test_the_report",
+    "rollout-waits-for-its-surge": "test_rolling_update::test_the_report_as_a_deployment",
+    "cluster-total-drifts": "test_cluster_quota_totals::test_the_report",
+    "cluster-total-wrong-for-one-revision": "test_cluster_quota_totals::test_the_report",
+    "cluster-quota-keeps-a-deleted-namespace": "test_cluster_quota_totals::test_the_report",
+}
+
+
+def caught(name, plane):
+    found = hunt(MUTANTS[name], plane)
+    assert found.verdict == "caught", found.output
+    return found
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_a_founding_bug_fails_the_replay_of_its_report(plane, name):
+    assert [case.test for case in caught(name, plane).having("failure")] == [REPORTS[name]]
+
+
+@pytest.mark.parametrize("name", ["quota-admission-off", "quota-controller-off"])
+def test_dead_quota_ends_the_default_run_within_a_minute(name):
+    found = caught(name, plane=None)
+    assert "pytest-quota stopped the run" in found.output
+    assert found.seconds < 60
+
+
+def test_a_cluster_without_the_limit_ranger_is_red():
+    caught("limit-ranger-off", plane=None)
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "outcome", "message", "verdict"),
+    [
+        (1, "failure", "Is the LimitRanger admission plugin on?", "caught"),
+        (1, "failure", "status differs from the model", "other symptom"),
+        (1, "error", "Is the LimitRanger admission plugin on?", "error"),
+        (3, "passed", "", "error"),
+        (0, "skipped", "Is the LimitRanger admission plugin on?", "skipped"),
+        (0, "passed", "", "survived"),
+    ],
+)
+def test_only_a_failure_with_the_symptom_is_a_catch(exit_code, outcome, message, verdict):
+    cases = [Case("a test", outcome, message)]
+    assert Hunt(MUTANTS["limit-ranger-off"], exit_code, cases, 0, "").verdict == verdict
