@@ -133,7 +133,7 @@ def _replay(case: Case, settings: Settings) -> int:
 def _judge(case: Case, trial: Trial) -> int:
     code, verdict = 0, f"Model and cluster agree on {counted(len(case.steps), 'step')}."
     try:
-        Player(trial, trial.namespace()).play(case.steps)
+        Player(trial.namespace()).play(case.steps)
         trial.finish()
     except KnownDefect as known:
         verdict = f"Known defect {known}"

@@ -98,6 +98,8 @@ def _step(written: Any, created: dict[str, Manifest]) -> Step:
         if group_kind_of(created[subject]) in CLASSES:
             raise ValueError(f"{verb}: a class can only be created")
         _shaped(body | {key: created[subject][key] for key in ("apiVersion", "kind")}, "with")
+        if {"name", "namespace"} & set(body.get("metadata") or ()):
+            raise ValueError("with: a patch cannot change metadata.name or metadata.namespace")
     if written.get("subresource", _SUBRESOURCES[0]) not in _SUBRESOURCES:
         raise ValueError(f"subresource must be {' or '.join(_SUBRESOURCES)}")
     if written.get("refused") == "":

@@ -52,7 +52,7 @@ class Exploration:
         """Play in a fresh namespace, as far as the first disagreement."""
         done: list[Step] = []
         with Trial.open(self._bench) as trial:
-            player = Player(trial, trial.namespace())
+            player = Player(trial.namespace())
             try:
                 for step in steps:
                     done.append(step)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 from ..errors import ClusterError
 from ..harness.failures import KnownDefect, Refused
 from ..harness.namespace import QuotaNamespace
-from ..harness.trial import Trial
 from ..manifests import manifest
 from ..model.kinds import CLASSES
-from ..model.manifest import Manifest, Ref, dig, group_kind_of, merged, name_of, ref_of
+from ..model.manifest import Manifest, Ref, group_kind_of, merged, name_of, ref_of
 from .case import Step
 from .completion import completed, completed_patch, renamed
 
@@ -31,13 +29,11 @@ class Outcome(NamedTuple):
 
 
 class Player:
-    def __init__(self, trial: Trial, namespace: QuotaNamespace) -> None:
+    def __init__(self, namespace: QuotaNamespace) -> None:
         self.ledger = namespace._ledger
-        self._bench, self._namespace = trial.bench, namespace
+        self._namespace = namespace
         self._refs: dict[str, Ref] = {}
         self._classes: dict[str, str] = {}
-        self._held: set[Ref] = set()
-        trial.stack.callback(self._let_go)
 
     def play(self, steps: Iterable[Step]) -> None:
         """Do every step. A known defect is raised last, so that it hides no later difference."""
@@ -47,7 +43,10 @@ class Player:
             outcome = self.do(step)
             # After a defect, the namespace may no longer hold what the author had in mind.
             if not (known := known or outcome.known):
-                self._hold_to(step, outcome.refusal, f"step {number}, {step}")
+                try:
+                    self._hold_to(step, outcome.refusal)
+                except AssertionError as error:
+                    raise AssertionError(f"step {number}, {step}: {error}") from None
         if known:
             raise known
 
@@ -61,8 +60,6 @@ class Player:
             old = self._stored(step)
             body = completed_patch(old, body)
             asked = merged(old, body)
-        if dig(body, "metadata", "finalizers"):
-            self._held.add(ref_of(asked))
         try:
             if step.verb == "create":
                 return Outcome(namespace.create(asked, dry_run=step.dry_run))
@@ -81,7 +78,7 @@ class Player:
         """Classes are shared with the whole cluster, so each gets a name that nobody else has."""
         if group_kind_of(written) not in CLASSES:
             return written
-        name = self._classes.setdefault(name_of(written), f"{self._bench.unique()}-class")
+        name = self._classes[name_of(written)] = f"{self._namespace.name}-{name_of(written)}"
         return merged(written, {"metadata": {"name": name}})
 
     def _stored(self, step: Step) -> Manifest:
@@ -90,7 +87,7 @@ class Player:
             return found
         raise Absent(f"cannot {step}: its create was refused, or it has been deleted")
 
-    def _hold_to(self, step: Step, refusal: Refused | None, where: str) -> None:
+    def _hold_to(self, step: Step, refusal: Refused | None) -> None:
         __tracebackhide__ = True
         message = refusal.message if refusal else ""
         for written, unique in self._classes.items():
@@ -99,18 +96,12 @@ class Player:
         if not (wanted in message if isinstance(wanted, str) else wanted in (None, bool(refusal))):
             words = f", with the words {wanted!r}" if isinstance(wanted, str) else ""
             raise AssertionError(
-                f"{where}: model and cluster agree, but not with the case\n\n"
+                "model and cluster agree, but not with the case\n\n"
                 f"expected: {'refused' if wanted else 'admitted'}{words}\n"
                 f"    live: {f'refused: {message}' if refusal else 'admitted'}"
             )
         for name, figures in step.used.items():
             if name not in self.ledger.standings:
-                raise AssertionError(f"{where}: there is no ResourceQuota/{name} to show figures")
+                raise AssertionError(f"there is no ResourceQuota/{name} to show figures")
             quota = manifest("v1", "ResourceQuota", name)
             self._namespace.assert_used(quota, renamed(figures, self._classes))
-
-    def _let_go(self) -> None:
-        """A finalizer that the case has left would keep its namespace for ever."""
-        for held in filter(None, map(self.ledger.get, self._held)):
-            with suppress(ClusterError):
-                self._bench.client.patch(held, {"metadata": {"finalizers": None}})

@@ -14,7 +14,6 @@ from . import CASE_SUFFIX
 
 if TYPE_CHECKING:
     from ..harness.namespace import QuotaNamespace
-    from ..harness.trial import Trial
 
 
 class CaseFile(pytest.File):
@@ -24,11 +23,11 @@ class CaseFile(pytest.File):
         except BadInput as error:
             raise self.CollectError(str(error)) from None
 
-        def play(quota_namespace: QuotaNamespace, _quota_trial: Trial) -> None:
+        def play(quota_namespace: QuotaNamespace) -> None:
             __tracebackhide__ = True
             from ..explorer.player import Player
 
-            Player(_quota_trial, quota_namespace).play(case.steps)
+            Player(quota_namespace).play(case.steps)
 
         name = self.path.name.removesuffix(CASE_SUFFIX)
         item = CaseItem.from_parent(self, name=name, callobj=play)

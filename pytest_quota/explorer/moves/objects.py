@@ -1,5 +1,6 @@
 """Services, device claims and plain counted objects, and what can be done to any object."""
 
+from ...labels import HOLD
 from ...manifests import ports
 from ...model.kinds import CONFIG_MAP, DEVICE_CLAIM, POD, SECRET, SERVICE, SERVICE_ACCOUNT
 from ...model.manifest import GroupKind, Manifest, dig
@@ -16,7 +17,6 @@ COUNTED = (
     GroupKind("rbac.authorization.k8s.io", "Role"),
 )
 _SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer")
-_FINALIZER = "pytest-quota.io/held"
 
 
 def create_service(scene: Scene) -> Step:
@@ -82,7 +82,7 @@ def hold_or_release(scene: Scene) -> Step | None:
     if not found:
         return None
     held = dig(found, "metadata", "finalizers")
-    return patch(found, {"metadata": {"finalizers": None if held else [_FINALIZER]}})
+    return patch(found, {"metadata": {"finalizers": None if held else [HOLD]}})
 
 
 def delete_object(scene: Scene) -> Step | None:

@@ -1,0 +1,35 @@
+# Pod-level values forbid a resize before anything else is looked at. An empty block does not.
+version: 1
+profile: extended
+needs: [resize-subresource, pod-level-hugepage-totals]
+steps:
+- create:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: bounded}
+    spec:
+      resources: {limits: {memory: 384Mi}}
+      containers:
+      - name: app
+        resources: {limits: {memory: 128Mi}}
+- patch: Pod/bounded
+  subresource: resize
+  with: &too-much
+    spec:
+      containers:
+      - name: app
+        resources: {requests: {memory: 1Gi}}
+  refused: pods with pod-level resources cannot be resized
+- create:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: empty}
+    spec:
+      resources: {}
+      containers:
+      - name: app
+        resources: {limits: {memory: 128Mi}}
+- patch: Pod/empty
+  subresource: resize
+  with: *too-much
+  refused: must be less than or equal to memory limit

@@ -1,0 +1,125 @@
+"""Reading and writing case files, which needs no cluster."""
+
+from itertools import islice
+from pathlib import Path
+
+import pytest
+
+from pytest_quota.errors import BadInput
+from pytest_quota.explorer.case import Case, Step, create
+from pytest_quota.explorer.case_file import as_yaml, read_case
+from pytest_quota.explorer.completion import completed, completed_patch, renamed
+from pytest_quota.explorer.generation import cases
+from pytest_quota.manifests import NOBODY, UNSCHEDULABLE, manifest, resource_quota
+from pytest_quota.model.context import Context
+
+SAMPLE = Path(__file__).with_name("version-1.yaml")
+POD = "{apiVersion: v1, kind: Pod, metadata: {name: web}}"
+QUOTA = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}}"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (path := tmp_path / "my.quota.yaml").write_text(text)
+        return read_case(path)
+
+    return read
+
+
+def test_version_1_is_read():
+    case = read_case(SAMPLE)
+    assert (case.profile, case.needs) == ("core", ("resize-subresource",))
+    assert case.bug == "https://example.com/bugs/1"
+    assert [(str(step), step.refused) for step in case.steps] == [
+        ("create PriorityClass/high", None),
+        ("create ResourceQuota/compute", None),
+        ("create Pod/web (dry run)", None),
+        ("create Pod/web", False),
+        ("patch resize of Pod/web", "exceeded quota: compute"),
+        ("patch ResourceQuota/compute", True),
+        ("delete Pod/web", None),
+    ]
+    used = {"compute": {"pods": 0, "requests.cpu": 0}}
+    assert case.steps[-1] == Step("delete", "Pod/web", used=used)
+
+
+def test_what_is_written_reads_back_the_same(read):
+    spellings = ("1e3", "1E3", "y", "010", "1.", ".5", "+1", "", "null", ".inf", 0.1, 7, None)
+    odd = Case(
+        (create(resource_quota(dict(zip("abcdefghijklm", spellings, strict=True)), name="n")),)
+    )
+    for case in (read_case(SAMPLE), odd, *islice(cases(Context(), 1), 5)):
+        assert read(as_yaml(case, "two\n\nparagraphs")) == case
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("", "a case is one YAML mapping"),
+        ("- create: {}", "a case is one YAML mapping"),
+        ("steps: []", "version is missing"),
+        ("version: 2\nlater: field", "version is 2, and this pytest-quota reads version 1"),
+        ("version: 1", "steps is missing or empty"),
+        ("version: 1\nstep: []", "step is not a field here"),
+        ("version: 1\nsteps: {}", "steps must be a list"),
+        ("version: 1\nprofile: all\nsteps: [1]", "profile must be one of core"),
+        ("version: 1\nneeds: [[]]\nsteps: [1]", "needs must be a list of capabilities"),
+        ("version: 1\nsteps: [", "line "),
+    ],
+)
+def test_a_bad_file_is_named(read, text, why):
+    with pytest.raises(BadInput, match=f"my.quota.yaml[:,] {why}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("step", "why"),
+    [
+        ("delete", "a step is a mapping with exactly one of create, patch, delete"),
+        ("{delete: Pod/web, patch: Pod/web}", "a step is a mapping with exactly one"),
+        ("{delete: web}", "delete: no earlier step creates web; they create Pod/web"),
+        ("{delete: Pod/web, dryRun: true}", "dryRun is not a field here"),
+        ("{patch: Pod/web}", "with is missing"),
+        ("{patch: Pod/web, with: {spec: 1}}", "with: spec must be a mapping"),
+        (
+            "{patch: Pod/web, with: {metadata: {name: b}}}",
+            "with: a patch cannot change metadata.name",
+        ),
+        ("{patch: Pod/web, with: {spec: {}}, subresource: scale}", "subresource must be status"),
+        ("{create: {kind: Pod}}", "create: apiVersion is required"),
+        ("{create: {apiVersion: v1, kind: Pod}}", "create: metadata.name is required"),
+        ("{create: {apiVersion: v1, kind: List, items: []}}", "create takes one object"),
+        (f"{{create: {POD}, refused: 403}}", "refused must be true or false or text"),
+        (f"{{create: {POD}, refused: ''}}", "refused must be true, false or some words"),
+        (f"{{create: {POD}, used: {{pods: 1}}}}", "used.pods: used maps the name of a quota"),
+        (f"{{create: {QUOTA}, used: {{q: {{cpu: 1K}}}}}}", r"used.q\[cpu\] must be a quantity"),
+    ],
+)
+def test_a_bad_step_is_named_with_its_field(read, step, why):
+    with pytest.raises(BadInput, match=f"my.quota.yaml, step 2: {why}"):
+        read(f"version: 1\nsteps:\n- create: {POD}\n- {step}")
+
+
+def test_objects_are_made_harmless():
+    bare = {"containers": [{"name": "app"}]}
+    pod = completed(manifest("v1", "Pod", spec=bare))
+    job = completed(manifest("batch/v1", "Job", spec={"template": {"spec": bare}}))
+    assert pod["spec"].items() >= UNSCHEDULABLE.items()
+    assert job["spec"]["template"]["spec"] == pod["spec"]
+    claim = completed(manifest("v1", "PersistentVolumeClaim"))
+    assert claim["spec"]["selector"] == {"matchLabels": {NOBODY: "true"}}
+    balancer = {"spec": {"type": "LoadBalancer"}}
+    plain = manifest("v1", "Service")
+    for sent in (completed(plain | balancer), completed_patch(plain, balancer)):
+        assert sent["spec"]["loadBalancerClass"] == NOBODY
+
+
+def test_a_class_is_renamed_only_where_it_is_referred_to():
+    key = "{}.storageclass.storage.k8s.io/requests.storage".format
+    written = {"name": "fast", "storageClassName": "fast", "hard": {key("fast"): 1, key("slow"): 2}}
+    assert renamed(written, {"fast": "ours"}) == {
+        "name": "fast",
+        "storageClassName": "ours",
+        "hard": {key("ours"): 1, key("slow"): 2},
+    }

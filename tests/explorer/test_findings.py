@@ -1,0 +1,78 @@
+"""What exploring showed of releases, gates and amounts that `suites/cases` cannot reach."""
+
+from dataclasses import replace
+
+import pytest
+
+from pytest_quota.model.context import Context
+from pytest_quota.model.defects import Defect
+from pytest_quota.model.errors import NotModelled
+from pytest_quota.model.ledger import Ledger
+from pytest_quota.model.rules import Gate
+
+from ..model.builders import (
+    container,
+    create,
+    demand,
+    ledger,
+    limit_range,
+    pod,
+    quota,
+    rules,
+    sidecar,
+    update,
+    used,
+)
+
+
+def gated(release, gate, *manifests):
+    usual = rules(release)
+    return Ledger(Context(replace(usual, gates=usual.gates | {gate})), manifests)
+
+
+@pytest.mark.parametrize(("release", "answer"), [("1.32", "422"), ("1.33", "422"), ("1.34", "adm")])
+def test_an_absent_pod_level_request_was_at_first_taken_for_zero(release, answer):
+    partial = pod("cpu=1 memory=1Gi", resources=demand("cpu=1"))
+    assert create(gated(release, Gate.POD_LEVEL), partial).startswith(answer)
+
+
+@pytest.mark.parametrize(("release", "charged"), [("1.32", "2"), ("1.33", "3")])
+def test_a_resize_at_first_ignored_sidecars(release, charged):
+    before, after = (pod("cpu=1", initContainers=[sidecar(f"cpu={n}")]) for n in (1, 2))
+    books = gated(release, Gate.RESIZE, quota("cpu=9"), before)
+    assert update(books, after, "resize") == "admitted"
+    assert used(books) == {"cpu": charged}
+
+
+def test_a_field_that_is_dropped_must_still_be_well_formed():
+    assert create(ledger(release="1.33"), pod(resources=demand("cpu=1K"))).startswith("400")
+
+
+def test_beside_a_huge_limit_a_range_compares_whole_units():
+    books = ledger(limit_range(min="cpu=200m"))
+    assert create(books, pod("cpu=100m", "cpu=9P")).startswith("403")
+    assert create(books, pod("cpu=100m", "cpu=10P")) == "admitted"
+
+
+@pytest.mark.parametrize(
+    ("existing", "written"),
+    [
+        ([], pod("memory=1000E")),
+        ([], limit_range(default="memory=1000E")),
+        ([], limit_range(min="cpu=1", max="cpu=10E", maxLimitRequestRatio="cpu=2")),
+        ([], pod("cpu=1", "hugepages-2Mi=10E")),
+        ([], pod("memory=10E", resources=demand(limits="cpu=1"))),
+        ([limit_range(maxLimitRequestRatio="cpu=2")], pod("cpu=1", "cpu=10E")),
+        ([limit_range("Pod", max="cpu=2")], pod("cpu=1", "cpu=10E")),
+    ],
+)
+def test_what_overflow_leaves_to_spelling_is_not_guessed(existing, written):
+    with pytest.raises(NotModelled):
+        create(ledger(*existing, defects=[Defect.HUGE_LIMIT_WRAPS]), written)
+
+
+def test_nor_is_a_usage_past_64_bits_that_may_get_a_binary_suffix():
+    both = [container("memory=1Gi"), container("memory=10E", name="huge")]
+    assert used(ledger(quota("memory=1"), pod("memory=10E"))) == {"memory": "10E"}
+    with pytest.raises(NotModelled):
+        used(ledger(quota("memory=1"), pod(containers=both)))
