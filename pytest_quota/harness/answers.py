@@ -29,7 +29,7 @@ _CLAUSE = (
 # The server echoes spellings such as `+1` and `1.`, so a figure takes any full stop with it.
 _FIGURE = re.compile(r"(?:(?<==)|(?<= is )|(?<= value ))([-+]?[0-9](?:[\w.+-]*\w)?)\.*")
 _MODELLED_FIELD = re.compile(
-    r"\.resources|^spec\.(hard|scope|limits|strategy|replicas)|DeadlineSeconds$|^(spec|\[\]|<nil>)?$"
+    r"\.resources|^spec\.(hard|scope|limits|strategy|replicas)|DeadlineSeconds$|^(spec|metadata|\[\]|<nil>)?$"
     r"|spec\.containers$|AttributesClassName$"
 )
 

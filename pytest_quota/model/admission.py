@@ -67,7 +67,7 @@ def _predict(
 ) -> list[Verdict]:
     verdicts: list[Verdict] = []
     try:
-        _read_amounts(new)
+        _read_amounts(new, ledger.context.rules)
         for candidate in _defaulted(ledger, old, new, subresource):
             if isinstance(candidate, Refusal):
                 verdicts.append(candidate)
@@ -84,14 +84,14 @@ def _admitted(new: Manifest, rules: Rules) -> Admitted:
     return Admitted(defaulting.with_pod_level_defaults(new, rules) if is_pod else new)
 
 
-def _read_amounts(new: Manifest) -> None:
+def _read_amounts(new: Manifest, rules: Rules) -> None:
     """The server parses them before anything else, even in a field that it then drops."""
-    holders = {
-        POD: lambda: [new.get("spec"), *pods.containers(new)],
-        VOLUME_CLAIM: lambda: [new.get("spec")],
-    }.get(group_kind_of(new), list)()
+    group_kind = group_kind_of(new)
+    holders = list(pods.containers(new)) if group_kind == POD else []
+    if group_kind == VOLUME_CLAIM or (group_kind == POD and Feature.POD_LEVEL_FIELD in rules):
+        holders.append(new.get("spec") or {})
     lists = [resources(holder, "resources", side) for holder in holders for side in SIDES]
-    if group_kind_of(new) == LIMIT_RANGE:
+    if group_kind == LIMIT_RANGE:
         lists = [amounts for item in items_of(new) for amounts in item.by_field().values()]
     for amounts in lists:
         for name, amount in amounts.items():

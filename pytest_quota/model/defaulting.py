@@ -84,9 +84,7 @@ def with_pod_level_defaults(pod: Manifest, rules: Rules) -> Manifest:
 
 def resized(old: Manifest, new: Manifest, rules: Rules) -> Manifest:
     """A resize silently ignores what it cannot carry: at first, even the init containers."""
-    carried = (*pods.CONTAINER_LISTS, "resources")
-    if Feature.SIDECAR_RESIZE not in rules:
-        carried = carried[1:]
+    carried = ["containers", "resources", *["initContainers"] * (Feature.SIDECAR_RESIZE in rules)]
     return merged(old, {"spec": {key: dig(new, "spec", key) for key in carried}})
 
 

@@ -46,7 +46,8 @@ _TRIGGERS: dict[Defect, Callable[[Write], bool]] = {
         write.updates(POD) and write.changes("spec", "activeDeadlineSeconds")
     ),
     Defect.RESIZE_NOT_RELEASED: lambda write: (
-        write.updates(POD) and write.changes("status", "containerStatuses")
+        write.updates(POD)
+        and (write.changes("status", "containerStatuses") or write.changes("spec", "containers"))
     ),
 }
 

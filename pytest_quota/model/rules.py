@@ -45,6 +45,7 @@ class Feature(Enum):
     SIDECARS = When("init containers can be sidecars", gate=Gate.SIDECARS)
     OVERHEAD_ON_EVERY_LIMIT = When("overhead is added to absent limits too", Span(last=25))
 
+    POD_LEVEL_FIELD = When("a pod's `resources` are parsed, if only to be dropped", Span(first=32))
     POD_LEVEL_RESOURCES = When("pods can have resources of their own", gate=Gate.POD_LEVEL)
     POD_LEVEL_HUGEPAGES = When("those include hugepages", Span(first=33), Gate.POD_LEVEL)
     POD_LEVEL_HUGEPAGE_TOTALS = When(

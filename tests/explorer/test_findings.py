@@ -8,6 +8,7 @@ from pytest_quota.model.context import Context
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.errors import NotModelled
 from pytest_quota.model.ledger import Ledger
+from pytest_quota.model.recounts import Write, known_staleness
 from pytest_quota.model.rules import Gate
 
 from ..model.builders import (
@@ -44,8 +45,28 @@ def test_a_resize_at_first_ignored_sidecars(release, charged):
     assert used(books) == {"cpu": charged}
 
 
-def test_a_field_that_is_dropped_must_still_be_well_formed():
-    assert create(ledger(release="1.33"), pod(resources=demand("cpu=1K"))).startswith("400")
+@pytest.mark.parametrize(
+    ("resized", "answer"),
+    [
+        (pod("cpu=2"), "admitted"),
+        (pod(), '422 metadata: Invalid value: "Burstable": Pod QoS is immutable'),
+        (pod("cpu=1 memory=1Gi"), "422 spec: Forbidden: pod updates may not change"),
+    ],
+)
+def test_a_resize_before_it_had_a_subresource(resized, answer):
+    assert update(gated("1.31", Gate.RESIZE, pod("cpu=1")), resized).startswith(answer)
+
+
+def test_such_a_resize_left_a_lower_limit_charged():
+    before, after = pod("cpu=1", "cpu=3"), pod("cpu=1", "cpu=2")
+    books = gated("1.31", Gate.RESIZE, quota("limits.cpu=9"), before)
+    stale = known_staleness(books, Write(before, after))
+    assert stale == (Defect.RESIZE_NOT_RELEASED, books.statuses())
+
+
+@pytest.mark.parametrize(("release", "answer"), [("1.31", "admitted"), ("1.32", "400")])
+def test_a_known_field_must_be_well_formed_even_if_it_is_dropped(release, answer):
+    assert create(ledger(release=release), pod(resources=demand("cpu=1K"))).startswith(answer)
 
 
 def test_beside_a_huge_limit_a_range_compares_whole_units():

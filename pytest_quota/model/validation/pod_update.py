@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .. import pods
 from ..errors import NotModelled
-from ..manifest import Manifest, dig, items
+from ..manifest import Manifest, dig, items, merged
 from ..resources import CPU_AND_MEMORY, SIDES, Resources
 from ..rules import Feature, Rules
 from ..verdict import Reason
@@ -40,7 +40,7 @@ def pod_update_problems(
         yield invalid("spec.activeDeadlineSeconds", after, why)
     elif _fixed_parts(old) != _fixed_parts(new):
         if Feature.RESIZE in rules and Feature.RESIZE_SUBRESOURCE not in rules:
-            yield from _resize_problems(old, new, rules)
+            yield from _early_resize_problems(old, new, rules)
         else:
             yield _IMMUTABLE
 
@@ -52,6 +52,28 @@ def _fixed_parts(pod: Manifest) -> list[object]:
     return [*fields, *map(pods.declared, (pod["spec"], *pods.containers(pod)))]
 
 
+def _early_resize_problems(old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
+    """Before it had a subresource, a resize was an update of the app containers."""
+    if (qos := _old_qos(old, rules)) != pods.qos_class(new, rules):
+        yield invalid("metadata", qos, "Pod QoS is immutable")
+    if _unresizable_parts(old) != _unresizable_parts(new):
+        yield _IMMUTABLE
+
+
+def _unresizable_parts(pod: Manifest) -> list[object]:
+    parts = _fixed_parts(merged(pod, {"spec": {"containers": None}}))
+    for container in items(pod, "spec", "containers"):
+        demand = pods.declared(container)
+        # Each resource gets a resizePolicy by default, and that list cannot change.
+        policies = {policy.get("resourceName") for policy in items(container, "resizePolicy")}
+        parts += [*map(_others, demand), policies.union(*demand)]
+    return parts
+
+
+def _old_qos(old: Manifest, rules: Rules) -> str:
+    return dig(old, "status", "qosClass") or pods.qos_class(old, rules)
+
+
 def _resize_problems(old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
     if any(pods.declared(old["spec"])):
         if Feature.POD_LEVEL_RESIZE in rules:
@@ -59,8 +81,7 @@ def _resize_problems(old: Manifest, new: Manifest, rules: Rules) -> Iterator[Rea
         yield forbidden("[]", "pods with pod-level resources cannot be resized")
         return
     yield from pod_problems(new, rules)
-    qos = dig(old, "status", "qosClass") or pods.qos_class(old, rules)
-    if qos != pods.qos_class(new, rules):
+    if (qos := _old_qos(old, rules)) != pods.qos_class(new, rules):
         yield invalid("spec", qos, "Pod QOS Class may not change as a result of resizing")
     for key in pods.CONTAINER_LISTS:
         pairs = zip(items(old, "spec", key), items(new, "spec", key), strict=True)
@@ -78,7 +99,7 @@ def _is_resizable_init(container: Manifest, rules: Rules) -> bool:
 def _container_problems(path: str, old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
     was, now = pods.declared(old), pods.declared(new)
     for side, before, after in zip(SIDES, was, now, strict=True):
-        if before.keys() - after.keys() and Feature.RESIZE_SUBRESOURCE in rules:
+        if before.keys() - after.keys():
             yield forbidden(f"{path}.resources.{side}", f"resource {side} cannot be removed")
         if _others(before) != _others(after):
             whose = " for sidecar containers" if pods.is_sidecar(new) else ""
