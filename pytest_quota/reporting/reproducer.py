@@ -64,7 +64,7 @@ def _commands(step: Step) -> Iterator[str]:
         yield f"{_kubectl(step.namespace, 'create', *flags, '-f', '-')} <<'EOF'\n{_yaml(step)}EOF"
     elif step.verb == "patch":
         flags += [f"--subresource={step.subresource}"] if step.subresource else []
-        patch = ("--type=merge", "-p", json.dumps(step.body))
+        patch = ("--type=merge", "-p", _json(step.body))
         yield _kubectl(step.namespace, "patch", _object(step), *flags, *patch)
     elif step.verb == "delete":
         flags += [f"--grace-period={step.body['gracePeriodSeconds']}"] if step.body else []
@@ -93,9 +93,14 @@ def _comment(text: str) -> str:
     return f"# {printable(text)}"
 
 
+def _json(body: Manifest | None) -> str:
+    """The test may have ended because of this very body, which must not end the report too."""
+    return json.dumps(body, default=str, skipkeys=True)
+
+
 def _yaml(step: Step) -> str:
     body = step.body or {}
-    plain = json.loads(json.dumps(_unmarked(body) if step.verb == "create" else body))
+    plain = json.loads(_json(_unmarked(body) if step.verb == "create" else body))
     return yaml.dump(plain, Dumper=_Dumper, sort_keys=False)
 
 
