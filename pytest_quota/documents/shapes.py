@@ -71,7 +71,12 @@ OBJECT = {"apiVersion!": TEXT, "kind!": TEXT, "metadata": _METADATA}
 _CLAIM_SPEC = {"resources": _DEMAND, "storageClassName": TEXT, "volumeAttributesClassName": TEXT}
 _CLAIM = {"metadata": _METADATA, "spec": _CLAIM_SPEC}
 _CONTAINERS: Shape = [
-    {"name!": TEXT, "resources": _DEMAND, "restartPolicy": TEXT, "resizePolicy": [{}]}
+    {
+        "name!": TEXT,
+        "resources": _DEMAND,
+        "restartPolicy": TEXT,
+        "resizePolicy": [{"resourceName": TEXT}],
+    }
 ]
 _TERM = {"namespaces": [TEXT], "namespaceSelector": {}}
 _AFFINITY = {
