@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -9,17 +10,15 @@ import pytest
 from ..plugin import CASE_SUFFIX
 from ..shipped import shipped
 
-_TAKE_A_PATH = ("--deselect", "--ignore", "--ignore-glob")
+_TAKE_A_VALUE = ("-k", "-m", "-n", "-p", "--deselect", "--ignore", "--ignore-glob")
 
 
 def run(arguments: Sequence[str]) -> int:
     suites = shipped("suites")
     named = {
         index: _located(argument, suites)
-        for index, argument in enumerate(arguments)
-        if argument.partition("::")[0].endswith((".py", CASE_SUFFIX))
-        and not argument.startswith("-")
-        and arguments[index - 1] not in _TAKE_A_PATH
+        for index, (previous, argument) in enumerate(pairwise(["", *arguments]))
+        if _names_tests(previous, argument)
     }
     return pytest.main(
         [
@@ -31,6 +30,16 @@ def run(arguments: Sequence[str]) -> int:
             *(named.get(index, argument) for index, argument in enumerate(arguments)),
         ]
     )
+
+
+def _names_tests(previous: str, argument: str) -> bool:
+    """pytest has no default paths outside its root, so we must tell whether any were given."""
+    if argument.startswith("-") or previous in _TAKE_A_VALUE:
+        return False
+    if argument.partition("::")[0].endswith((".py", CASE_SUFFIX)):
+        return True
+    may_be_a_value = previous.startswith("--") and "=" not in previous
+    return Path(argument).is_dir() and not may_be_a_value
 
 
 def _located(test: str, suites: Path) -> str:

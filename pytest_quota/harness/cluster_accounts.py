@@ -37,7 +37,7 @@ class ClusterAccounts(Books):
         self._bench, self._selector = bench, f"{TEST_LABEL}={unique}"
         self._enforced = bench.target.has("cluster-quota-enforcement")
         self._unbalanced: list[Manifest] = []
-        self._cleared: set[tuple[str, str, str]] = set()
+        self._cleared: set[str] = set()
         self._feed = Feed(
             bench.client, CLUSTER_QUOTA, "", self._on_revision, selector=self._selector
         )
@@ -81,32 +81,27 @@ class ClusterAccounts(Books):
         )
 
     def clear_membership(self, namespace: str) -> None:
-        """A later quota with the same selector refuses only once admission knows this one."""
+        """Make sure that admission knows of each quota that selects this namespace."""
         __tracebackhide__ = True
-        client = self._bench.client
         for name, quota in self.quotas.items():
-            state = (
-                name,
-                namespace,
-                str((quota["spec"]["selector"], self.namespaces[namespace][0])),
-            )
-            if not self._enforced or state in self._cleared or namespace not in self.members(quota):
-                continue
-            later = cluster_quota({TRIPWIRE_KEY: "0"}, quota["spec"]["selector"])
-            later = client.create(
-                self._bench.ours(later | {"metadata": {"name": self._bench.unique()}})
-            )
-            request, wait = self._bench.ours(tripwire(), namespace), self.patience.wait(pause=0.005)
-            try:
-                if not any(f"{name_of(later)}," in refusal_of(client, request) for _ in wait):
-                    raise Disagreement(
-                        Category.ADMISSION,
-                        f"a cluster quota that selects {namespace} refuses nothing there "
-                        f"({self.patience.ran_out(wait)})",
-                    )
-            finally:
-                client.delete(later)
-            self._cleared.add(state)
+            selector = quota["spec"]["selector"]
+            state = str((name, selector, self.namespaces[namespace][0]))
+            if self._enforced and state not in self._cleared and namespace in self.members(quota):
+                self._await_selection(selector, namespace)
+                self._cleared.add(state)
+
+    def _await_selection(self, selector: Manifest, namespace: str) -> None:
+        """A later quota with the same selector refuses only once the earlier one is known too."""
+        __tracebackhide__ = True
+        bench, wait = self._bench, self.patience.wait(pause=0.005)
+        later = cluster_quota({TRIPWIRE_KEY: "0"}, selector) | {"metadata": {"name": bench.unique()}}
+        later, request = bench.client.create(bench.ours(later)), bench.ours(tripwire(), namespace)
+        try:
+            if not any(f"{name_of(later)}," in refusal_of(bench.client, request) for _ in wait):
+                headline = f"a cluster quota that selects {namespace} refuses nothing there"
+                raise Disagreement(Category.ADMISSION, f"{headline} ({self.patience.ran_out(wait)})")
+        finally:
+            bench.client.delete(later)
 
     def settle_after(self, aid: str, *, created: bool) -> None:
         """Settle after a write in one of the namespaces."""

@@ -14,18 +14,16 @@ def probe_cluster_quota(client: Client, home: Manifest, timeout: float) -> dict[
     """Any status at all, and any refusal at all, count as the capability: the suite judges them."""
     name = name_of(home)
     client.patch(home, {"metadata": {"labels": {CLUSTER_QUOTA: name}}})
-    # Two kinds, in case admission covers only some.
-    hard = {TRIPWIRE_KEY: "0", "secrets": "0"}
-    probe = cluster_quota(hard, {"labels": {"matchLabels": {CLUSTER_QUOTA: name}}})
+    probe = cluster_quota({TRIPWIRE_KEY: "0"}, {"labels": {"matchLabels": {CLUSTER_QUOTA: name}}})
     labels = {RUN: home["metadata"]["labels"][RUN]}
     stored = client.create(probe | {"metadata": {"name": name, "labels": labels}})
-    requests = [merged(m, {"metadata": {"namespace": name}}) for m in (tripwire(), secret("probe"))]
+    request = merged(tripwire(), {"metadata": {"namespace": name}})
     try:
         if not any(dig(client.read(stored), "status") for _ in Wait(client.transport, timeout)):
             why = "it serves ClusterResourceQuota, but nothing writes their status"
             return {"cluster-quota": why, "cluster-quota-enforcement": why}
         looks = Wait(client.transport, min(timeout, _LONGEST_WAIT))
-        if not any(name in refusal_of(client, request) for _ in looks for request in requests):
+        if not any(name in refusal_of(client, request) for _ in looks):
             return {"cluster-quota-enforcement": "it counts cluster quotas, but refuses nothing"}
         return {}
     finally:

@@ -10,9 +10,9 @@ from ..errors import ClusterError
 from ..kube.client import Client
 from ..kube.transport import NotPermitted
 from ..kube.waiting import Wait
-from ..labels import HEARTBEAT, KEPT, RUN
-from ..model.kinds import CLASSES, CLUSTER_QUOTA, NAMESPACE
-from ..model.manifest import Manifest, annotation, dig
+from ..labels import HEARTBEAT, HOLD, KEPT, RUN
+from ..model.kinds import CLASSES, CLUSTER_QUOTA, CONFIG_MAP, NAMESPACE, POD
+from ..model.manifest import Manifest, annotation, dig, items
 from .target import home_of
 
 BEAT = 2.0
@@ -61,13 +61,22 @@ def sweep_dead_runs(client: Client, silence: float = SILENCE) -> dict[str, int]:
         if all(last is None for last in silent.values()):
             break
     for run_id in silent:
+        _let_go(client, run_id)
         _delete(client, by_run[run_id])
     return {run_id: len(by_run[run_id]) for run_id in silent}
 
 
+def _let_go(client: Client, run_id: str) -> None:
+    """A run that was killed in the middle of a test may have left our finalizer on an object."""
+    for kind in (POD, CONFIG_MAP):
+        for found in client.list(kind, selector=f"{RUN}={run_id}", metadata=True):
+            if HOLD in items(found, "metadata", "finalizers"):
+                client.patch(found, {"metadata": {"finalizers": None}})
+
+
 def _labelled(client: Client, selector: str) -> list[Manifest]:
     found = []
-    for kind in (*CLASSES, CLUSTER_QUOTA, NAMESPACE):
+    for kind in (*CLASSES, CLUSTER_QUOTA, CONFIG_MAP, NAMESPACE, POD):
         if kind in client.kinds:
             with suppress(NotPermitted):  # then we cannot have made one either
                 found += client.list(kind, selector=selector, metadata=True)

@@ -30,8 +30,7 @@ class Trial:
                 known = ", ".join(sorted(bench.target.capabilities))
                 raise BadInput(f"no capability is called {need!r}; there are: {known}")
             bench.target.require(need)
-        # What a lost cluster keeps is for the end of the run to report, once.
-        with suppress(ClusterLost), ExitStack() as stack:
+        with ExitStack() as stack:
             trial = Trial(bench, stack)
             trial.record.stand_ins |= bench.target.stand_ins.intersection(needs)
             yield trial
@@ -68,4 +67,8 @@ class Trial:
 
     def _adopt(self, part: QuotaNamespace | QuotaNamespaces) -> None:
         self._parts.append(part)
-        self.stack.callback(lambda: part._close(failed=self._failed))
+        self.stack.callback(self._close, part)
+
+    def _close(self, part: QuotaNamespace | QuotaNamespaces) -> None:
+        with suppress(ClusterLost):  # what a lost cluster keeps is reported once, at the end
+            part._close(failed=self._failed)

@@ -17,7 +17,7 @@ from ..model.defects import Defect
 from ..model.errors import MalformedQuantity
 from ..model.kinds import POD, RESOURCE_QUOTA
 from ..model.ledger import Ledger
-from ..model.manifest import GroupKind, Manifest, annotation, group_kind_of, merged, name_of, ref_of
+from ..model.manifest import GroupKind, Manifest, annotation, dig, group_kind_of, merged, name_of, ref_of
 from ..model.quota import Standing
 from ..model.recounts import Staleness, Write, known_staleness, waits_for_recount
 from ..model.verdict import Admitted, Cause, Refusal, Verdict
@@ -28,6 +28,7 @@ from .failures import Category, Disagreement, KnownDefect
 from .record import Step
 
 _MOST_SENDS = 8
+_CLASS_FIELDS = ("priorityClassName", "runtimeClassName", "storageClassName")
 _UNKNOWN_CLASS = re.compile(r"no PriorityClass with name|pod rejected: |must support resize")
 
 
@@ -167,7 +168,8 @@ class Writer:
 
     def _clear_classes(self, request: Request, effective: Manifest) -> None:
         """Admission has caches of classes too, which may still lack one that the test created."""
-        if self._ledger.context.classes == self._bench.context.classes:
+        named = any(dig(effective, "spec", field) for field in _CLASS_FIELDS)
+        if not named or self._ledger.context.classes == self._bench.context.classes:
             return
         verdicts = self.predict(request, effective, self._ledger)
         if any(isinstance(v, Refusal) and v.cause is Cause.CLASS for v in verdicts):

@@ -110,7 +110,7 @@ class Transport:
             self._gone = ClusterLost(f"cannot reach {self.server}: {_root(transient.error)}")
             raise self._gone from None
         finally:
-            if retrying.statistics["attempt_number"] > 1:
+            if retrying.statistics.get("attempt_number", 1) > 1:
                 self.lost += monotonic() - started
                 if away and monotonic() - started > 1:
                     self.recovered_at = monotonic()
@@ -181,6 +181,8 @@ class Transport:
         if not isinstance(content, dict):
             content = {"message": response.data[:200].decode(errors="replace").strip()}
         error = ApiError(response.status, content)
+        if "exceeded quota" in error.message:  # a verdict, whatever its code
+            raise error
         if response.status == 429:
             seconds = response.headers.get("Retry-After", "")
             wait = min(int(seconds), 10) if seconds.isdecimal() else 0

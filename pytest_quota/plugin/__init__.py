@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +41,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    given = config.invocation_params
+    if (joined := _with_paths_joined(given.args)) != list(given.args):
+        return pytest.main(joined, list(given.plugins or ()))
     if not config.getoption("quota_cleanup"):
         return None
     from .cleanup import clean_up
@@ -104,6 +107,22 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
     finally:  # a worker that waits for its target must hear even that there is none
         if plan.needs_cluster:
             channel.send(pickle.dumps(_session(node.config).started))
+
+
+def _with_paths_joined(arguments: Sequence[str]) -> list[str]:
+    """`--option PATH` as `--option=PATH`.
+
+    pytest picks its root and ini file before it knows our options, and so takes an existing path
+    for a test's. That would lose the ini file and change every test's id.
+    """
+    flags = {option.flag for option in OPTIONS if option.parse is Path}
+    joined: list[str] = []
+    for argument in arguments:
+        if joined and joined[-1] in flags and Path(argument).exists():
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
 
 
 def _begin(config: pytest.Config, plan: Plan, *, start: bool = True) -> None:

@@ -78,3 +78,11 @@ def test_the_command_line_overrides_the_ini_file(pytester):
 
     given = settings_of(pytester.parseconfig("--quota-timeout=9", "--kube-context=mine"))
     assert (given.timeout, given.kube_context, given.kube_version) == (9, "mine", None)
+
+
+def test_a_path_after_a_space_does_not_move_pytests_root(pytester, tmp_path):
+    pytester.makeini("[pytest]\ntestpaths = wanted")
+    pytester.makepyfile(**{"wanted/test_it": "def test_it(): ...", "test_other": "def test_it(): ..."})
+    result = pytester.runpytest_subprocess("-v", "-W", "error", "--quota-reports", tmp_path)
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["wanted/test_it.py::test_it PASSED*"])
