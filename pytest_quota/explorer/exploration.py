@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import ClusterError, ClusterLost
@@ -75,23 +76,24 @@ class Exploration:
         raise ClusterLost("the cluster was lost")
 
     def shrink(self, finding: Finding) -> Finding:
-        def again(steps: Steps) -> Finding | None:
-            try:
-                found = self.attempt(steps)
-            except ClusterLost:
-                raise
-            except ClusterError:  # what is left of some manifest is no longer valid
-                return None
-            return found if found and found.symptom == finding.symptom else None
+        settings = self._bench.settings
+        hurried = replace(settings, timeout=min(settings.timeout, _TIMEOUT_WHILE_SHRINKING))
+        bench = Bench(self._bench.target, hurried)
+        tries = Exploration(bench)
 
         def shows(steps: Steps) -> Steps | None:
-            found = again(steps)
+            found = tries._repeat(finding, steps)
             return found.steps if found else None
 
-        patience, timeout = self._bench.patience, self._bench.patience.timeout
-        patience.timeout = min(timeout, _TIMEOUT_WHILE_SHRINKING)
-        try:
+        with closing(bench.client.transport):
             smallest = shrunk(finding.steps, shows) if shows(finding.steps) else finding.steps
-        finally:
-            patience.timeout = timeout
-        return again(smallest) or finding._replace(repeats=False)
+        return self._repeat(finding, smallest) or finding._replace(repeats=False)
+
+    def _repeat(self, finding: Finding, steps: Steps) -> Finding | None:
+        try:
+            found = self.attempt(steps)
+        except ClusterLost:
+            raise
+        except ClusterError:  # what is left of some manifest is no longer valid
+            return None
+        return found if found and found.symptom == finding.symptom else None
