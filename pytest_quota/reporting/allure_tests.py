@@ -40,6 +40,8 @@ class AllureWriter:
         self._item: pytest.Item | None = None
         self._result: Result | None = None
         self._trace = ""
+        self._attached: dict[str, str | bytes] = {}
+        """Held back until the test proves to be ours: the output of others is not our business."""
 
     def pytest_runtest_logstart(self) -> None:
         """Not sooner: a run may learn that it uses a cluster in the middle of a test."""
@@ -71,8 +73,10 @@ class AllureWriter:
         if self._item and self._result:
             self._fill(result, self._item, self._result)
             if self._files:
+                for file_name, body in self._attached.items():
+                    self._files.report_attached_data(body, file_name)
                 self._files.report_result(result)
-        self._item = None
+        self._item, self._attached = None, {}
 
     @_allure_hook
     def report_container(self, container: Any) -> None:
@@ -83,13 +87,11 @@ class AllureWriter:
 
     @_allure_hook
     def report_attached_data(self, body: str | bytes, file_name: str) -> None:
-        if self._files:
-            self._files.report_attached_data(body, file_name)
+        self._attached[file_name] = body
 
     @_allure_hook
     def report_attached_file(self, source: str, file_name: str) -> None:
-        if self._files:
-            self._files.report_attached_file(source, file_name)
+        self._attached[file_name] = Path(source).read_bytes()
 
     def _tell_allure_of(self, plugin: object) -> None:
         allure_commons.plugin_manager.register(plugin)

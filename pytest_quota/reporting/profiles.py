@@ -40,6 +40,8 @@ def judge_profile(tests: Sequence[Entry], unselected: int) -> Profile:
 
 def remarks(profile: Profile) -> list[str]:
     """All that a reader should know beside the verdict."""
-    defects = [f"known defect {defect}" for defect in profile.known_defects]
+    defects = (
+        ["known defects: " + ", ".join(profile.known_defects)] if profile.known_defects else []
+    )
     node = ["pods ran on the node stand-in"] if "node" in profile.stand_ins else []
     return [*profile.reasons, *defects, *node]

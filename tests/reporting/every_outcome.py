@@ -94,4 +94,5 @@ def test_hostile(quota_namespace, secret):
 
 
 def test_unrelated():
+    print(os.environ["A_SECRET"])
     assert HOSTILE

@@ -69,7 +69,7 @@ def test_the_target_and_the_latencies_of_all_workers_are_there(mixed):
 def test_the_terminal_shows_the_table(mixed):
     assert re.search(r"^limit-range +1 +0 +0 +0 +1 +conformant with known", mixed.output, re.M)
     assert re.search(r"^your tests +0 +1 +2 +0 +0$", mixed.output, re.M)
-    assert "limit-range: known defect duplicate-forbidden" in mixed.output
+    assert "limit-range: known defects: duplicate-forbidden" in mixed.output
     assert "convergence: median " in mixed.output
 
 
