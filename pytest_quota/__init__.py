@@ -2,6 +2,8 @@
 
 The names here are the whole Python interface; every submodule is private. They load on first use,
 because pytest imports this package in every project where it is installed.
+
+PYTEST_DONT_REWRITE: `pytest-quota run` has imported it before pytest could.
 """
 
 from importlib import import_module

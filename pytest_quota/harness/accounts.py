@@ -75,14 +75,15 @@ class Accounts(Books):
             self.bench.barrier.clear_ranges()
             self._cleared[LIMIT_RANGE] = ranges
 
+    def skip_next_barrier(self, created: GroupKind) -> None:
+        """A lone API server remembers the status that its own admission has just written."""
+        if created in self._limited and self.prompt and self.bench.target.cluster.ours:
+            self._cleared[RESOURCE_QUOTA] = self._settled
+
     def come_to_rest(self) -> None:
         """Settle again if status has moved since the last action, before the next one hides it."""
         __tracebackhide__ = True
-        moved = self._feed and any(
-            int(version) > int(self._settled.get(name, 0))
-            for name, version in _versions(self._feed.current()).items()
-        )
-        if moved:
+        if self._feed and any(map(self._has_moved, self._feed.current())):
             self.settle()
 
     def hold(self, seconds: float) -> None:
@@ -106,8 +107,10 @@ class Accounts(Books):
     def watched(self) -> Statuses:
         return _statuses(self._feed.current() if self._feed else [])
 
-    def live(self) -> Statuses:
-        quotas = self.bench.client.list(RESOURCE_QUOTA, self.namespace) if self._feed else []
+    def live(self, *, ask: bool) -> Statuses:
+        quotas = self._feed.current() if self._feed else []
+        if self._feed and (ask or not quotas or not all(map(self._has_moved, quotas))):
+            quotas = self.bench.client.list(RESOURCE_QUOTA, self.namespace)
         self._settled = _versions(quotas)
         return _statuses(quotas)
 
@@ -133,6 +136,9 @@ class Accounts(Books):
             (d for d in suspects if self.ledger.under(rules.with_defects(d)).statuses() == live),
             None,
         )
+
+    def _has_moved(self, quota: Manifest) -> bool:
+        return int(quota["metadata"]["resourceVersion"]) > int(self._settled.get(name_of(quota), 0))
 
     def _list(self, kind: GroupKind) -> list[Manifest]:
         listed = self.bench.objects(self.namespace, kind)

@@ -127,7 +127,7 @@ class ClusterAccounts(Books):
     def watched(self) -> Statuses:
         return statuses_of(self._feed.current())
 
-    def live(self) -> Statuses:
+    def live(self, *, ask: bool) -> Statuses:
         __tracebackhide__ = True
         listed = self._bench.client.list(CLUSTER_QUOTA, selector=self._selector)
         for _ in self.patience.wait(self.changed):  # let the watch deliver every revision so far

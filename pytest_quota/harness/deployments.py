@@ -14,7 +14,7 @@ from ..model.rollout import Budget, Mix, Outcome, Rollout, budgets
 from .difference import table
 from .failures import Category, Disagreement, KnownDefect
 from .record import Step
-from .stage import NEW_VERSION, Stage
+from .stage import NEW_VERSION, Stage, is_leaving
 
 
 class Deployment:
@@ -132,7 +132,7 @@ class Deployment:
         return next((each for each in self._sets.current() if _is_new(each)), None)
 
     def _mix(self) -> Mix:
-        ages = [_is_new(pod) for pod in self._stage.pods.current()]
+        ages = [_is_new(pod) for pod in self._stage.pods.current() if not is_leaving(pod)]
         return Mix(ages.count(False), ages.count(True))
 
     def _desired(self) -> Mix:

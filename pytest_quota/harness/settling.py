@@ -30,6 +30,8 @@ class Books(ABC):
         """Whether every object has survived a recount, so that no cache can still lack it."""
         self.strangers: set[str] = set()
         """The keys to which objects that the test did not create have added since the last rest."""
+        self.prompt = False
+        """Whether status agreed by itself last time, before the objects were listed again."""
         self._shown: set[tuple[str, str, Quantity]] = set()
         self._marks = count(1)
         self._marked = False
@@ -43,8 +45,8 @@ class Books(ABC):
         """What the watch has shown so far."""
 
     @abstractmethod
-    def live(self) -> Statuses:
-        """Read afresh: a watch could still be showing the state before the action."""
+    def live(self, *, ask: bool) -> Statuses:
+        """The present: from the server, or unless `ask`, from a watch that is past the action."""
 
     @abstractmethod
     def refresh(self) -> None:
@@ -68,14 +70,15 @@ class Books(ABC):
         self.record.saw("live", statuses)
         self.changed.set()
 
-    def settle(self, *, aid: str = "", stale: Sequence[Staleness] = ()) -> float:
+    def settle(self, *, aid: str = "", stale: Sequence[Staleness] = (), charged: bool = False) -> float:
         """Wait until status agrees, and return how long that took.
 
         It must get there unaided, or a recount would do a missing release's work and hide it. `aid`
         says why this once it need not. `stale` holds the symptoms that the last write may cause.
+        If admission has `charged` it, only the server can show that it did not do so twice.
         """
         __tracebackhide__ = True
-        latency = self._await(aid, stale)
+        latency = self._await(aid, stale, ask=charged)
         self._unmark()
         return latency
 
@@ -100,7 +103,7 @@ class Books(ABC):
             self.mark(None)
             self._await("", ())
 
-    def _await(self, aid: str, stale: Sequence[Staleness]) -> float:
+    def _await(self, aid: str, stale: Sequence[Staleness], ask: bool = False) -> float:
         __tracebackhide__ = True
         wait = self.patience.wait(self.changed)
         standing: list[Difference] = []
@@ -109,13 +112,14 @@ class Books(ABC):
                 self.refresh()
             elif self.watched() != self.expected():
                 continue  # no need to ask yet
-            live, expected = self.live(), self.expected()
+            live, expected = self.live(ask=ask or quiet), self.expected()
             self._shown.update(_figures(live))
             self.record.saw("model", expected)
             if not (found := differences(expected, live)):
                 self.record.saw("live", live)
                 self._shown = set(_figures(live))
                 self.strangers.clear()
+                self.prompt = not standing and not quiet
                 self.patience.succeeded(wait, _CONTROLLER if live else "")
                 return wait.elapsed
             if not quiet or wait.remaining <= 0:

@@ -33,7 +33,12 @@ NEW_VERSION = {"version": "new"}
 
 def is_ready(pod: Manifest) -> bool:
     conditions = {each["type"]: each["status"] for each in items(pod, "status", "conditions")}
-    return conditions.get("Ready") == "True" and not dig(pod, "metadata", "deletionTimestamp")
+    return conditions.get("Ready") == "True" and not is_leaving(pod)
+
+
+def is_leaving(pod: Manifest) -> bool:
+    """Our pods have no grace period, so quota lets go of one as soon as it is marked."""
+    return bool(dig(pod, "metadata", "deletionTimestamp"))
 
 
 class Stage:

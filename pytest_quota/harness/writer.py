@@ -96,7 +96,11 @@ class Writer:
         if known:
             self._accounts.recount(f"to go on after {known.defect.id}")
             raise known
-        step.latency = self.settle(aid, stale, created=request.old is None)
+        kind = group_kind_of(effective)
+        created = request.old is None and kind != RESOURCE_QUOTA
+        step.latency = self.settle(aid, stale, created=created)
+        if created and not aid:
+            self._accounts.skip_next_barrier(kind)
         if isinstance(answer, ApiError):
             raise answers.as_refused(answer)
         return answer
@@ -105,7 +109,7 @@ class Writer:
         self, aid: str = "", stale: Sequence[Staleness] = (), *, created: bool = False
     ) -> float:
         __tracebackhide__ = True
-        latency = self._accounts.settle(aid=aid, stale=stale)
+        latency = self._accounts.settle(aid=aid, stale=stale, charged=created)
         if self._spanning:
             self._spanning.settle_after(
                 aid or (stale[0].defect.id if stale else ""), created=created
