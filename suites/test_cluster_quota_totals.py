@@ -53,6 +53,7 @@ def replay_the_verification(quota_namespaces, new_project):
 
 
 @pytest.mark.bug(1401073)
+@pytest.mark.mostly_waits
 def test_the_report(quota_namespaces, target):
     """With projects that an impersonated user requests, where the cluster offers that."""
     requester = quota_namespaces.unique

@@ -104,6 +104,7 @@ def test_recreate_needs_no_spare_quota(stage):
 
 @pytest.mark.quota_profile("openshift")
 @pytest.mark.quota_needs("deployment-configs")
+@pytest.mark.mostly_waits
 class TestDeploymentConfig:
     @staticmethod
     def the_reports(stage, surge, timeout=300):

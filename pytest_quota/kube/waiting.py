@@ -32,6 +32,7 @@ class Wait:
 
     def restart(self) -> None:
         self._started, self._lost_before = monotonic(), self._transport.lost
+        self._next_pause = self._pause
 
     @property
     def elapsed(self) -> float:
@@ -44,12 +45,13 @@ class Wait:
 
     def __iter__(self) -> Iterator[bool]:
         """Yields whether this look follows a pause in which nothing changed."""
-        quiet, pause = False, self._pause
+        quiet = False
         while True:
             last = self.remaining <= 0
             self._changed.clear()
             yield quiet or last
             if last and self.remaining <= 0:
                 return
-            quiet = not self._changed.wait(max(0, min(pause, self.remaining)))
-            pause = min(2 * pause, self._longest_pause) if quiet else pause
+            quiet = not self._changed.wait(max(0, min(self._next_pause, self.remaining)))
+            if quiet:
+                self._next_pause = min(2 * self._next_pause, self._longest_pause)

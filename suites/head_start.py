@@ -1,0 +1,68 @@
+"""A head start for the few tests that mostly wait, such as for a deployer that polls each second.
+
+On a cluster of our own they start in threads with the run's first test, and report when their turn
+comes. Under xdist, and on a user's cluster, they run in turn like any other.
+"""
+
+from concurrent.futures import Future
+from contextlib import ExitStack
+from inspect import signature
+from threading import Thread
+from typing import NamedTuple
+
+import pytest
+
+from pytest_quota.harness.bench import Bench
+from pytest_quota.harness.stage import Stage
+from pytest_quota.harness.trial import Trial
+from pytest_quota.plugin.markers import needs_of
+from pytest_quota.reporting.result import TRIAL
+
+# A thread cannot ask pytest for fixtures, so these are the ones that such a test may use.
+FIXTURES = {
+    "quota_namespace": Trial.namespace,
+    "quota_namespaces": Trial.namespaces,
+    "stage": lambda trial: Stage(trial.namespace(), trial.stack),
+    "target": lambda trial: trial.bench.target,
+}
+
+
+class Early(NamedTuple):
+    trial: Trial
+    end: Future
+
+
+EARLY = pytest.StashKey[Early]()
+
+
+def start(item, trial):
+    def run():
+        try:
+            item.obj(**{name: FIXTURES[name](trial) for name in signature(item.obj).parameters})
+            end.set_result(None)
+        except BaseException as error:
+            end.set_exception(error)
+
+    end = Future()
+    item.stash[EARLY] = Early(trial, end)
+    Thread(target=run, name=item.name, daemon=True).start()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def head_starts(request, _quota_session):
+    target, settings = _quota_session.bench.target, _quota_session.settings
+    in_turn = hasattr(request.config, "workerinput") or not target.cluster.ours
+    with ExitStack() as stack:
+        for item in () if in_turn or settings.keep_cluster else request.session.items:
+            if item.get_closest_marker("mostly_waits") and all(map(target.has, needs_of(item))):
+                start(item, stack.enter_context(Trial.open(Bench(target, settings), needs_of(item))))
+        yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if not (early := pyfuncitem.stash.get(EARLY, None)):
+        return None
+    pyfuncitem.stash[TRIAL] = early.trial
+    early.end.result()
+    return True
