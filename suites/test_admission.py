@@ -2,10 +2,13 @@
 
 import pytest
 
+from pytest_quota.harness.barrier import refusal_of
 from pytest_quota.harness.races import Race
-from pytest_quota.manifests import config_map, pod, resource_quota, service
+from pytest_quota.manifests import config_map, pod, resource_quota, secret, service, volume_claim
+from pytest_quota.model.kinds import POD
+from pytest_quota.model.manifest import merged
 
-from .support import COMPUTE, SMALL, cpu, hard, refused
+from .support import COMPUTE, SMALL, cpu, hard, name, refused
 
 pytestmark = pytest.mark.quota_profile("core")
 
@@ -16,6 +19,15 @@ def test_a_new_quota_counts_what_exists(quota_namespace):
     quota_namespace.create(service())
     quota = quota_namespace.create(resource_quota(COMPUTE | {"pods": "1", "services": "5"}))
     quota_namespace.assert_used(quota, {"pods": 2, "limits.cpu": "200m", "services": 1})
+
+
+def test_a_refusal_says_that_quota_is_the_reason(quota_namespace, client):
+    """Elsewhere a refusal with no known reason is an error, since a policy could be behind it."""
+    quota_namespace.create(pod())  # so none is, here
+    quota_namespace.create(resource_quota({"pods": "0"}))
+    quota_namespace._writer.clear_barriers(POD)
+    refusal = refusal_of(client, merged(pod(), {"metadata": {"namespace": quota_namespace.name}}))
+    assert "exceeded quota" in refusal
 
 
 def test_a_deleted_quota_limits_nothing(quota_namespace):
@@ -86,11 +98,40 @@ def test_a_key_that_nothing_tracks_is_absent_from_used(quota_namespace):
     assert "used" not in quota_namespace.get(quota)["status"]
 
 
+@pytest.mark.parametrize(
+    ("key", "manifest"),
+    [
+        ("pods", pod()),
+        ("secrets", secret()),
+        ("services", service()),
+        ("requests.storage", volume_claim("1")),
+    ],
+    ids=["pods", "secrets", "services", "storage"],
+)
+def test_charges_are_made_once_and_stand(quota_namespace, record, key, manifest):
+    """The harness judges settled figures, and forgives a lost charge: Kubernetes loses a few."""
+    quota = quota_namespace.create(resource_quota({key: "99"}))
+    quota_namespace.assert_converged()
+    for _ in range(6):
+        quota_namespace.create(manifest)
+    quota_namespace.assert_converged()
+
+    notes = [note for step in record.steps for note in step.notes]
+    lost = sum("then a lower one" in note for note in notes)
+    assert lost < 3, f"the cluster lost {lost} of 6 charges until a recount"
+    *earlier, last = (r.status.used[key] for r in record.revisions if r.quota == name(quota))
+    if not any("may have been charged" in note for note in notes):  # a write that was sent again
+        assert max(earlier) <= last, f"a revision showed {max(earlier)}, on the way to {last}"
+
+
+@pytest.mark.mostly_waits
 def test_settled_figures_stay(quota_namespace):
     """After a create, a release and an edit, nothing may move without a cause."""
-    quota = quota_namespace.create(resource_quota(COMPUTE | {"pods": "5", "configmaps": "50"}))
-    quota_namespace.create(config_map())
-    quota_namespace.create(pod(limits=SMALL))
+    counts = ("pods", "configmaps", "secrets", "services", "persistentvolumeclaims")
+    limits = COMPUTE | dict.fromkeys(counts, "50") | {"requests.storage": "1Gi"}
+    quota = quota_namespace.create(resource_quota(limits))
+    for each in (config_map(), secret(), service(), volume_claim("1"), pod(limits=SMALL)):
+        quota_namespace.create(each)
     quota_namespace.delete(quota_namespace.create(pod(limits=SMALL)))
     quota_namespace.patch(quota, hard({"pods": "3"}))
     quota_namespace._hold(seconds=2)
@@ -98,7 +139,11 @@ def test_settled_figures_stay(quota_namespace):
 
 @pytest.mark.parametrize(
     ("limits", "manifest"),
-    [({"pods": "10"}, pod()), ({"requests.cpu": "1"}, pod(requests=SMALL)), ({"services": "10"}, service())],
+    [
+        ({"pods": "10"}, pod()),
+        ({"requests.cpu": "1"}, pod(requests=SMALL)),
+        ({"services": "10"}, service()),
+    ],
     ids=["pods", "cpu", "services"],
 )
 def test_racing_creates_stop_exactly_at_the_limit(quota_namespace, limits, manifest):

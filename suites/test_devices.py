@@ -19,8 +19,11 @@ def exactly(device_class, **fields):
 
 def test_a_claim_is_charged_and_released(quota_namespace):
     quota = quota_namespace.create(resource_quota({CLAIMS: "5", GPUS: "9", NICS: "9"}))
-    claim = quota_namespace.create(device_claim(exactly("gpu", count=2), exactly("gpu"), exactly("nic")))
+    claim = quota_namespace.create(
+        device_claim(exactly("gpu", count=2), exactly("gpu"), exactly("nic"))
+    )
     quota_namespace.assert_used(quota, {CLAIMS: 1, GPUS: 3, NICS: 1})
+    quota_namespace.assert_converged()
     quota_namespace.delete(claim)
     quota_namespace.assert_used(quota, {CLAIMS: 0, GPUS: 0, NICS: 0})
 
@@ -43,6 +46,8 @@ def test_all_devices_cost_the_most_that_a_claim_can_get(quota_namespace):
 def test_each_class_is_charged_its_largest_alternative(quota_namespace):
     quota = quota_namespace.create(resource_quota({GPUS: "9", NICS: "9"}))
     options = {"one": ("gpu", 1), "four": ("gpu", 4), "other": ("nic", 2)}
-    alternatives = [{"name": name, "deviceClassName": c, "count": n} for name, (c, n) in options.items()]
+    alternatives = [
+        {"name": name, "deviceClassName": c, "count": n} for name, (c, n) in options.items()
+    ]
     quota_namespace.create(device_claim({"firstAvailable": alternatives}))
     quota_namespace.assert_used(quota, {GPUS: 4, NICS: 2})

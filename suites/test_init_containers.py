@@ -103,5 +103,6 @@ def test_deletion_releases_the_init_containers_charge(quota_namespace):
     quota = quota_namespace.create(resource_quota({"requests.cpu": "2"}))
     quota_namespace.create(pod(requests=cpu("100m")))
     heavy = quota_namespace.create(pod(requests=cpu("100m"), init=[container(cpu("800m"))]))
+    quota_namespace.assert_converged()
     quota_namespace.delete(heavy)
     quota_namespace.assert_used(quota, {"requests.cpu": "100m"})

@@ -7,10 +7,19 @@ that has it, and only for its exact symptom.
 import pytest
 
 from pytest_quota.harness.races import Race
-from pytest_quota.manifests import limit_range, pod, ports, priority_class, resource_quota, scope, service, volume_claim
+from pytest_quota.manifests import (
+    limit_range,
+    pod,
+    ports,
+    priority_class,
+    resource_quota,
+    scope,
+    service,
+    volume_claim,
+)
 from pytest_quota.model.defects import Defect
 
-from .support import SMALL, cpu, name, refused
+from .support import SMALL, name, refused
 
 pytestmark = pytest.mark.quota_profile("core")
 limit_ranges = pytest.mark.quota_profile("limit-range")
@@ -54,9 +63,13 @@ def test_removed_node_ports_are_released(quota_namespace):
 
 @about(Defect.SELECTOR_EDIT_NOT_RECOUNTED)
 def test_usage_follows_an_edited_scope_selector(quota_namespace):
-    quota = quota_namespace.create(resource_quota({"pods": "5"}, selector=[scope("NotTerminating")]))
+    quota = quota_namespace.create(
+        resource_quota({"pods": "5"}, selector=[scope("NotTerminating")])
+    )
     quota_namespace.create(pod())
-    quota_namespace.patch(quota, {"spec": {"scopeSelector": {"matchExpressions": [scope("Terminating")]}}})
+    quota_namespace.patch(
+        quota, {"spec": {"scopeSelector": {"matchExpressions": [scope("Terminating")]}}}
+    )
     quota_namespace.assert_used(quota, {"pods": 0})
 
 
@@ -103,7 +116,9 @@ def test_creates_that_race_deletes_keep_to_the_limit(quota_namespace):
 @about(Defect.STUCK_POD_HOLDS_QUOTA)
 def test_a_stuck_pod_is_released_when_its_grace_period_ends(quota_namespace):
     quota = quota_namespace.create(resource_quota({"pods": "1"}))
-    quota_namespace.delete(quota_namespace.create(pod(nodeName="pytest-quota-nowhere")), grace_seconds=8)
+    quota_namespace.delete(
+        quota_namespace.create(pod(nodeName="pytest-quota-nowhere")), grace_seconds=8
+    )
     quota_namespace._hold(seconds=9)
     quota_namespace.assert_used(quota, {"pods": 0})
 

@@ -2,7 +2,14 @@
 
 import pytest
 
-from pytest_quota.manifests import container, limit_range, pod, resource_quota, volume_claim, workload
+from pytest_quota.manifests import (
+    container,
+    limit_range,
+    pod,
+    resource_quota,
+    volume_claim,
+    workload,
+)
 
 from .support import cpu, refused
 
@@ -30,7 +37,10 @@ def test_bare_containers_get_the_defaults(quota_namespace):
     stored = quota_namespace.create(pod(container(), container(), init=[container()]))
     (item,) = DEFAULTS["spec"]["limits"]
     for name in ("app-0", "app-1", "init-0"):
-        assert given(stored, name) == {"limits": item["default"], "requests": item["defaultRequest"]}
+        assert given(stored, name) == {
+            "limits": item["default"],
+            "requests": item["defaultRequest"],
+        }
 
 
 def test_only_what_is_missing_is_filled_in(quota_namespace):
@@ -98,7 +108,9 @@ def test_every_container_is_bounded(quota_namespace, place):
     quota_namespace.create(limit_range(max=cpu("1")))
     fine, large = container(limits=cpu("1")), container(limits=cpu("2"))
     with refused("maximum cpu usage per Container"):
-        quota_namespace.create(pod(fine, large) if place == "containers" else pod(fine, init=[large]))
+        quota_namespace.create(
+            pod(fine, large) if place == "containers" else pod(fine, init=[large])
+        )
 
 
 def test_a_pod_item_judges_the_total(quota_namespace):
@@ -127,7 +139,9 @@ def test_ratio(quota_namespace, item):
 
 
 @pytest.mark.parametrize(
-    "manifest", [pod(requests=cpu("1")), pod(requests=cpu("0"), limits=cpu("1"))], ids=["no-limit", "zero-request"]
+    "manifest",
+    [pod(requests=cpu("1")), pod(requests=cpu("0"), limits=cpu("1"))],
+    ids=["no-limit", "zero-request"],
 )
 def test_a_ratio_needs_both_values(quota_namespace, manifest):
     quota_namespace.create(limit_range(maxLimitRequestRatio=cpu("2")))
@@ -142,7 +156,9 @@ def test_all_violations_are_reported_together(quota_namespace):
 
 
 def test_a_claims_size_is_bounded(quota_namespace):
-    quota_namespace.create(limit_range("PersistentVolumeClaim", min={"storage": "100Mi"}, max={"storage": "1Gi"}))
+    quota_namespace.create(
+        limit_range("PersistentVolumeClaim", min={"storage": "100Mi"}, max={"storage": "1Gi"})
+    )
     quota_namespace.create(volume_claim("100Mi"))
     quota_namespace.create(volume_claim("1Gi"))
     with refused("minimum storage"):

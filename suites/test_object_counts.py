@@ -2,7 +2,15 @@
 
 import pytest
 
-from pytest_quota.manifests import config_map, manifest, resource_quota, secret, service, volume_claim, workload
+from pytest_quota.manifests import (
+    config_map,
+    manifest,
+    resource_quota,
+    secret,
+    service,
+    volume_claim,
+    workload,
+)
 
 from .support import refused, with_finalizer
 
@@ -33,8 +41,20 @@ def test_an_object_is_charged_limited_and_released(quota_namespace, key):
     quota_namespace.create(one)
     with refused("exceeded quota"):
         quota_namespace.create(another)
+    quota_namespace.assert_converged()
     quota_namespace.delete(one)
     quota_namespace.assert_used(quota, {key: present})
+
+
+def test_a_new_quota_counts_every_kind_unaided(quota_namespace):
+    """The first quota may need a recount for the cluster's own objects. The second may not."""
+    roomy = resource_quota(dict.fromkeys(COUNTED, "99"))
+    quota_namespace.create(roomy)
+    for each in {each["kind"]: each for each in COUNTED.values()}.values():
+        quota_namespace.create(each)
+    quota_namespace.assert_converged()
+    second = quota_namespace.create(roomy)
+    quota_namespace.assert_used(second, {"configmaps": quota_namespace.count("ConfigMap")})
 
 
 def test_a_quota_counts_itself_and_its_neighbours(quota_namespace):
@@ -44,6 +64,7 @@ def test_a_quota_counts_itself_and_its_neighbours(quota_namespace):
     neighbour = quota_namespace.create(resource_quota({"pods": "1"}))
     with refused("exceeded quota"):
         quota_namespace.create(resource_quota({"pods": "1"}))
+    quota_namespace.assert_converged()
     quota_namespace.delete(neighbour)
     quota_namespace.assert_used(quota, {"resourcequotas": present + 1})
 

@@ -11,9 +11,13 @@ pytestmark = [pytest.mark.quota_profile("extended"), pytest.mark.quota_needs("po
 
 def test_they_are_charged_and_released(quota_namespace):
     quota = quota_namespace.create(resource_quota(COMPUTE))
-    own = {"requests": {"cpu": "500m", "memory": "256Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
+    own = {
+        "requests": {"cpu": "500m", "memory": "256Mi"},
+        "limits": {"cpu": "1", "memory": "512Mi"},
+    }
     stored = quota_namespace.create(pod(container(SMALL), container(), resources=own))
     quota_namespace.assert_used(quota, {"requests.cpu": "500m", "limits.memory": "512Mi"})
+    quota_namespace.assert_converged()
     quota_namespace.delete(stored)
 
 
@@ -25,7 +29,9 @@ def test_other_resources_still_come_from_the_containers(quota_namespace):
 
 def test_a_missing_request_is_the_containers_total_or_else_the_limit(quota_namespace):
     quota = quota_namespace.create(resource_quota(COMPUTE))
-    quota_namespace.create(pod(requests=cpu("50m"), resources={"limits": {"cpu": "700m", "memory": "200Mi"}}))
+    quota_namespace.create(
+        pod(requests=cpu("50m"), resources={"limits": {"cpu": "700m", "memory": "200Mi"}})
+    )
     used = quota_namespace.get(quota)["status"]["used"]
     assert (used["requests.cpu"], used["requests.memory"]) == ("50m", "200Mi")
 

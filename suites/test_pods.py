@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_quota.manifests import NOBODY, container, pod, resized, resource_quota
+from pytest_quota.manifests import container, pod, resized, resource_quota
 
 from .support import COMPUTE, SMALL, cpu, invalid, refused, set_status, with_finalizer
 
@@ -18,11 +18,16 @@ UNITS = {
 
 def test_a_pod_is_charged_and_released(quota_namespace):
     storage = {"ephemeral-storage": "50Gi", "limits.ephemeral-storage": "50Gi"}
-    quota = quota_namespace.create(resource_quota(COMPUTE | storage | {"pods": "5", "count/pods": "5"}))
+    quota = quota_namespace.create(
+        resource_quota(COMPUTE | storage | {"pods": "5", "count/pods": "5"})
+    )
     requests = {"cpu": "500m", "memory": "252Mi", "ephemeral-storage": "30Gi"}
     limits = {"cpu": "700m", "memory": "300Mi", "ephemeral-storage": "40Gi"}
     stored = quota_namespace.create(pod(requests=requests, limits=limits))
-    quota_namespace.assert_used(quota, {"pods": 1, "requests.cpu": "500m", "limits.memory": "300Mi"})
+    quota_namespace.assert_used(
+        quota, {"pods": 1, "requests.cpu": "500m", "limits.memory": "300Mi"}
+    )
+    quota_namespace.assert_converged()
     quota_namespace.delete(stored)
     quota_namespace.assert_used(quota, dict.fromkeys(quota["spec"]["hard"], 0))
 
@@ -121,7 +126,9 @@ def test_a_pod_in_its_grace_period_is_still_charged(quota_namespace):
 
 def test_an_edit_of_labels_costs_nothing_at_a_full_quota(quota_namespace):
     quota_namespace.create(resource_quota({"pods": "1"}))
-    quota_namespace.patch(quota_namespace.create(pod()), {"metadata": {"labels": {"edited": "yes"}}})
+    quota_namespace.patch(
+        quota_namespace.create(pod()), {"metadata": {"labels": {"edited": "yes"}}}
+    )
 
 
 def test_a_plain_edit_of_resources_is_refused_and_costs_nothing(quota_namespace):

@@ -2,12 +2,11 @@
 
 import pytest
 
-from pytest_quota.harness.barrier import refusal_of
-from pytest_quota.manifests import limit_range, pod, resource_quota
+from pytest_quota.manifests import limit_range, resource_quota
 from pytest_quota.model.kinds import LIMIT_RANGE, RESOURCE_QUOTA
 from pytest_quota.model.manifest import merged
 
-from .support import cpu, hard, name
+from .support import cpu, hard
 
 pytestmark = pytest.mark.quota_profile("core")
 

@@ -40,7 +40,12 @@ def test_a_capital_k_is_no_suffix(quota_namespace):
 
 
 def test_odd_but_valid_limits_are_accepted(quota_namespace):
-    odd = {"requests.cpu": "2", "limits.cpu": "1", "requests.example.com/dongle": "500m", "pods": "0"}
+    odd = {
+        "requests.cpu": "2",
+        "limits.cpu": "1",
+        "requests.example.com/dongle": "500m",
+        "pods": "0",
+    }
     quota_namespace.create(resource_quota(odd))
 
 

@@ -10,7 +10,9 @@ from .support import cpu, refused, set_status
 pytestmark = [pytest.mark.quota_profile("extended"), pytest.mark.quota_needs("resize")]
 
 START = {"cpu": "300m", "memory": "300Mi"}
-each_change = pytest.mark.parametrize("changed", [["cpu"], ["memory"], ["cpu", "memory"]], ids="+".join)
+each_change = pytest.mark.parametrize(
+    "changed", [["cpu"], ["memory"], ["cpu", "memory"]], ids="+".join
+)
 
 
 def amounts(changed, figure):
@@ -75,7 +77,12 @@ def test_a_limit_range_bounds_a_resize(quota_namespace, changed):
     quota_namespace.create(limit_range(min=amounts(START, 20), max=amounts(START, 500)))
     stored = quota_namespace.create(pod(requests=START, limits=amounts(START, 400)))
     with refused(f"maximum {changed[0]}"):
-        resize(quota_namespace, stored, START, amounts(START, 400) | {r: amounts([r], 501)[r] for r in changed})
+        resize(
+            quota_namespace,
+            stored,
+            START,
+            amounts(START, 400) | {r: amounts([r], 501)[r] for r in changed},
+        )
     with refused(f"minimum {changed[0]}"):
         resize(quota_namespace, stored, amounts(changed, 19), amounts(START, 400))
     resize(quota_namespace, stored, amounts(changed, 450), amounts(START, 500))

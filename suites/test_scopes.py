@@ -14,7 +14,11 @@ TERM = {"topologyKey": "kubernetes.io/hostname"}
 
 def affine(term, kind="podAffinity", preferred=False):
     if preferred:
-        rule = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}
+        rule = {
+            "preferredDuringSchedulingIgnoredDuringExecution": [
+                {"weight": 1, "podAffinityTerm": term}
+            ]
+        }
     else:
         rule = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
     return pod(affinity={kind: rule})
@@ -27,6 +31,7 @@ def assert_divides(namespace, quota, inside, outside):
     with refused("exceeded quota"):
         namespace.create(inside)
     namespace.create(outside)
+    namespace.assert_converged()
     namespace.delete(first)
     namespace.assert_used(quota, {"pods": 0})
 
@@ -53,7 +58,10 @@ def test_scope_selector(quota_namespace, trait):
 
 
 def test_opposite_scopes_share_out_compute(quota_namespace):
-    brief, lasting = (quota_namespace.create(resource_quota(COMPUTE, s)) for s in ("Terminating", "NotTerminating"))
+    brief, lasting = (
+        quota_namespace.create(resource_quota(COMPUTE, s))
+        for s in ("Terminating", "NotTerminating")
+    )
     quota_namespace.create(pod(limits=SMALL | cpu("300m"), activeDeadlineSeconds=3600))
     quota_namespace.create(pod(limits=SMALL))
     quota_namespace.assert_used(brief, {"limits.cpu": "300m"})
@@ -80,13 +88,17 @@ def test_every_kind_of_cross_namespace_term_counts(quota_namespace):
     quota_namespace.create(affine(TERM | {"namespaceSelector": {}}))
     quota_namespace.create(affine(TERM | {"namespaces": [quota_namespace.name]}, preferred=True))
     quota_namespace.create(affine(TERM | {"namespaces": ["other"]}, "podAntiAffinity"))
-    quota_namespace.create(affine(TERM | {"namespaceSelector": {}}, "podAntiAffinity", preferred=True))
+    quota_namespace.create(
+        affine(TERM | {"namespaceSelector": {}}, "podAntiAffinity", preferred=True)
+    )
     quota_namespace.create(pod())
     quota_namespace.assert_used(quota, {"pods": 4})
 
 
 def test_a_pod_must_satisfy_every_scope(quota_namespace):
-    quota = quota_namespace.create(resource_quota(ONE_POD, "Terminating", selector=[scope("NotBestEffort")]))
+    quota = quota_namespace.create(
+        resource_quota(ONE_POD, "Terminating", selector=[scope("NotBestEffort")])
+    )
     quota_namespace.create(pod(activeDeadlineSeconds=3600))
     both = pod(requests=SMALL, activeDeadlineSeconds=3600)
     assert_divides(quota_namespace, quota, both, pod(requests=SMALL))
@@ -105,7 +117,9 @@ class TestPriorityClass:
 
     @staticmethod
     def quota(namespace, *expression, limits=ONE_POD):
-        return namespace.create(resource_quota(limits, selector=[scope("PriorityClass", *expression)]))
+        return namespace.create(
+            resource_quota(limits, selector=[scope("PriorityClass", *expression)])
+        )
 
     def test_in(self, quota_namespace, classes):
         high, low = (pod(priorityClassName=each) for each in classes)
@@ -138,4 +152,5 @@ class TestPriorityClass:
         quota_namespace.create(pod(priorityClassName=classes[1]))
         stored = quota_namespace.create(pod(limits=SMALL, priorityClassName=classes[0]))
         quota_namespace.assert_used(quota, {"requests.cpu": "100m", "limits.memory": "64Mi"})
+        quota_namespace.assert_converged()
         quota_namespace.delete(stored)

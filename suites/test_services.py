@@ -19,14 +19,19 @@ ROOMY = {"services": "9", "services.nodeports": "9", "services.loadbalancers": "
         pytest.param(service("ExternalName", externalName="example.com"), 0, 0, id="ExternalName"),
         pytest.param(service("NodePort", 3), 3, 0, id="NodePort"),
         pytest.param(service("LoadBalancer", 2), 2, 1, id="LoadBalancer"),
-        pytest.param(service("LoadBalancer", externalTrafficPolicy="Local"), 1, 1, id="health-check"),
-        pytest.param(service("LoadBalancer", allocateLoadBalancerNodePorts=False), 0, 1, id="no-node-ports"),
+        pytest.param(
+            service("LoadBalancer", externalTrafficPolicy="Local"), 1, 1, id="health-check"
+        ),
+        pytest.param(
+            service("LoadBalancer", allocateLoadBalancerNodePorts=False), 0, 1, id="no-node-ports"
+        ),
     ],
 )
 def test_a_service_is_charged_and_released(quota_namespace, manifest, node_ports, balancers):
     quota = quota_namespace.create(resource_quota(ROOMY))
     stored = quota_namespace.create(manifest)
     quota_namespace.assert_used(quota, dict(zip(ROOMY, (1, node_ports, balancers), strict=True)))
+    quota_namespace.assert_converged()
     quota_namespace.delete(stored)
     quota_namespace.assert_used(quota, dict.fromkeys(ROOMY, 0))
 

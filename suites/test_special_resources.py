@@ -13,11 +13,14 @@ DONGLE = "example.com/dongle"
 
 @pytest.mark.parametrize("key", ["hugepages-2Mi", "requests.hugepages-2Mi"])
 def test_hugepages_count_in_bytes_and_not_as_memory(quota_namespace, key):
-    quota = quota_namespace.create(resource_quota({key: "8Mi", "requests.memory": "1Gi", "hugepages-1Gi": "0"}))
+    quota = quota_namespace.create(
+        resource_quota({key: "8Mi", "requests.memory": "1Gi", "hugepages-1Gi": "0"})
+    )
     stored = quota_namespace.create(pod(limits=SMALL | {"hugepages-2Mi": "8Mi"}))
     quota_namespace.assert_used(quota, {key: "8Mi", "requests.memory": "64Mi"})
     with refused("exceeded quota"):
         quota_namespace.create(pod(limits=SMALL | {"hugepages-2Mi": "2Mi"}))
+    quota_namespace.assert_converged()
     quota_namespace.delete(stored)
 
 
@@ -27,6 +30,7 @@ def test_an_extended_resource_is_charged_limited_and_released(quota_namespace):
     with refused("exceeded quota"):
         quota_namespace.create(pod(limits={DONGLE: "2"}))
     quota_namespace.create(pod(init=[container(limits={DONGLE: "1"})]))
+    quota_namespace.assert_converged()
     quota_namespace.delete(stored)
     quota_namespace.assert_used(quota, {f"requests.{DONGLE}": 1})
 
@@ -35,9 +39,13 @@ def test_an_extended_resource_is_charged_limited_and_released(quota_namespace):
     ("manifest", "why"),
     [
         pytest.param(pod(requests={DONGLE: "1"}), "Limit must be set", id="no-limit"),
-        pytest.param(pod(requests={DONGLE: "1"}, limits={DONGLE: "2"}), "must be equal", id="overcommit"),
+        pytest.param(
+            pod(requests={DONGLE: "1"}, limits={DONGLE: "2"}), "must be equal", id="overcommit"
+        ),
         pytest.param(pod(limits={DONGLE: "500m"}), "must be an integer", id="fraction"),
-        pytest.param(pod(limits={"hugepages-2Mi": "2Mi"}), "require cpu or memory", id="pages-alone"),
+        pytest.param(
+            pod(limits={"hugepages-2Mi": "2Mi"}), "require cpu or memory", id="pages-alone"
+        ),
         pytest.param(pod(limits=SMALL | {"hugepages-2Mi": "3Mi"}), "multiple", id="part-of-a-page"),
     ],
 )
@@ -56,7 +64,10 @@ class TestOverhead:
     def test_it_is_charged_and_released(self, quota_namespace, sandboxed):
         quota = quota_namespace.create(resource_quota(COMPUTE))
         stored = quota_namespace.create(sandboxed(requests=SMALL, limits=SMALL | cpu("500m")))
-        quota_namespace.assert_used(quota, {"requests.cpu": "350m", "limits.cpu": "750m", "limits.memory": "184Mi"})
+        quota_namespace.assert_used(
+            quota, {"requests.cpu": "350m", "limits.cpu": "750m", "limits.memory": "184Mi"}
+        )
+        quota_namespace.assert_converged()
         quota_namespace.delete(stored)
 
     def test_it_does_not_turn_no_limit_into_a_limit(self, quota_namespace, sandboxed):

@@ -32,21 +32,31 @@ def test_a_claim_is_charged_and_released(quota_namespace):
     quota = quota_namespace.create(resource_quota(STORAGE))
     claim = quota_namespace.create(volume_claim("1Gi"))
     quota_namespace.assert_used(quota, {"persistentvolumeclaims": 1, "requests.storage": "1Gi"})
+    quota_namespace.assert_converged()
     quota_namespace.delete(claim)
     quota_namespace.assert_used(quota, dict.fromkeys(STORAGE, 0))
 
 
 def test_a_claim_counts_under_its_own_class_only(quota_namespace):
-    quota = quota_namespace.create(resource_quota(STORAGE | of_class("gold", STORAGE) | of_class("tin", STORAGE)))
+    quota = quota_namespace.create(
+        resource_quota(STORAGE | of_class("gold", STORAGE) | of_class("tin", STORAGE))
+    )
     gold = quota_namespace.create(volume_claim("1Gi", "gold"))
     quota_namespace.create(volume_claim("2Gi"))
-    quota_namespace.assert_used(quota, of_class("gold", {"persistentvolumeclaims": 1, "requests.storage": "1Gi"}))
-    quota_namespace.assert_used(quota, of_class("tin", dict.fromkeys(STORAGE, 0)) | {"requests.storage": "3Gi"})
+    quota_namespace.assert_used(
+        quota, of_class("gold", {"persistentvolumeclaims": 1, "requests.storage": "1Gi"})
+    )
+    quota_namespace.assert_used(
+        quota, of_class("tin", dict.fromkeys(STORAGE, 0)) | {"requests.storage": "3Gi"}
+    )
+    quota_namespace.assert_converged()
     quota_namespace.delete(gold)
     quota_namespace.assert_used(quota, of_class("gold", dict.fromkeys(STORAGE, 0)))
 
 
-@pytest.mark.parametrize("limits", [{"persistentvolumeclaims": "2"}, {"requests.storage": "2Gi"}], ids=["number", "size"])
+@pytest.mark.parametrize(
+    "limits", [{"persistentvolumeclaims": "2"}, {"requests.storage": "2Gi"}], ids=["number", "size"]
+)
 @pytest.mark.parametrize("by_class", [False, True], ids=["overall", "by-class"])
 def test_a_limit_can_be_reached_but_not_passed(quota_namespace, limits, by_class):
     quota_namespace.create(resource_quota(of_class("gold", limits) if by_class else limits))
@@ -58,21 +68,32 @@ def test_a_limit_can_be_reached_but_not_passed(quota_namespace, limits, by_class
 
 def test_a_size_is_the_request_rounded_up_to_a_byte(quota_namespace):
     quota = quota_namespace.create(resource_quota(STORAGE))
-    limited = merged(volume_claim("1.1Gi"), {"spec": {"resources": {"limits": {"storage": "50Gi"}}}})
+    limited = merged(
+        volume_claim("1.1Gi"), {"spec": {"resources": {"limits": {"storage": "50Gi"}}}}
+    )
     quota_namespace.create(limited)
     quota_namespace.assert_used(quota, {"requests.storage": 1181116007})
 
 
 def test_the_old_class_annotation_wins(quota_namespace):
-    quota = quota_namespace.create(resource_quota(of_class("gold", STORAGE) | of_class("tin", STORAGE)))
+    quota = quota_namespace.create(
+        resource_quota(of_class("gold", STORAGE) | of_class("tin", STORAGE))
+    )
     annotation = {"volume.beta.kubernetes.io/storage-class": "gold"}
-    quota_namespace.create(merged(volume_claim("1Gi", "tin"), {"metadata": {"annotations": annotation}}))
-    quota_namespace.assert_used(quota, of_class("gold", {"requests.storage": "1Gi"}) | of_class("tin", {"requests.storage": 0}))
+    quota_namespace.create(
+        merged(volume_claim("1Gi", "tin"), {"metadata": {"annotations": annotation}})
+    )
+    quota_namespace.assert_used(
+        quota,
+        of_class("gold", {"requests.storage": "1Gi"}) | of_class("tin", {"requests.storage": 0}),
+    )
 
 
 @extended
 def test_an_expansion_is_charged_the_increase(quota_namespace):
-    quota = quota_namespace.create(resource_quota({"persistentvolumeclaims": "1", "requests.storage": "3Gi"}))
+    quota = quota_namespace.create(
+        resource_quota({"persistentvolumeclaims": "1", "requests.storage": "3Gi"})
+    )
     claim = bound_claim(quota_namespace, "1Gi")
     with refused("requested: requests.storage=3Gi"):
         quota_namespace.patch(claim, size("4Gi"))
@@ -113,6 +134,7 @@ class TestVolumeAttributesClass:
         quota_namespace.create(volume_claim("1Gi", volumeAttributesClassName="slow"))
         with refused("exceeded quota"):
             quota_namespace.create(volume_claim("1Gi", volumeAttributesClassName="fast"))
+        quota_namespace.assert_converged()
         quota_namespace.delete(first)
         quota_namespace.assert_used(quota, {"persistentvolumeclaims": 0})
 

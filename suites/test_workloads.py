@@ -31,7 +31,9 @@ def test_a_controller_stops_at_the_quota(quota_namespace, stage, kind):
 def test_a_controllers_pods_are_charged_like_any_other(quota_namespace, stage):
     quota = quota_namespace.create(resource_quota({"requests.cpu": "1"}))
     template = pod(requests=cpu("100m"), init=[container(cpu("400m"))])
-    await_fill(stage, quota_namespace.create(workload("ReplicaSet", template, replicas=3)), wanted=3)
+    await_fill(
+        stage, quota_namespace.create(workload("ReplicaSet", template, replicas=3)), wanted=3
+    )
     quota_namespace.assert_used(quota, {"requests.cpu": "800m"})
 
 

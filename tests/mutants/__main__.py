@@ -13,6 +13,8 @@ from .hunt import hunt
 from .mutant import Mutant
 
 ROW = "{:<42} {:<24} {:<13} {:>7}  {}"
+# Every five minutes it would mend whichever mutant was running.
+NO_RESYNC = "--resource-quota-sync-period=24h"
 
 
 def harmless(rig):
@@ -49,7 +51,10 @@ def main():
 
     started = monotonic()
     print(ROW.format("mutant", "kind", "verdict", "seconds", "first failing test"))
-    with termination_as_interrupt(), control_plane(control_plane_programs()) as plane:
+    with (
+        termination_as_interrupt(),
+        control_plane(control_plane_programs(), controllers=[NO_RESYNC]) as plane,
+    ):
         good = {n: report(known[n], plane, options.verbose) for n in options.names or known}
     caught = [good[name] for name in good if name in MUTANTS]
     print(f"\n{sum(caught)} of {len(caught)} mutants caught in {monotonic() - started:.0f} s")

@@ -40,7 +40,7 @@ def declined_node_ports_charged(rig):
     rig.misread("services", lambda spec: {"allocateLoadBalancerNodePorts": None})
 
 
-@unreleased("pods", used("limits.memory", "0", "300Mi"))
+@unreleased("pods", used("limits.memory", "0", 300 * 2**20))
 def memory_limit_never_released(rig):
     rig.miscount("limits.memory", [RELEASE, RECOUNT], max)
 
@@ -64,9 +64,19 @@ def failed_pod_never_released(rig):
     rig.show("pods", failed)
 
 
-@miscounted("storage", used("requests.storage", "1Gi", "2Gi"))
+@miscounted("storage", used("requests.storage", "1Gi", 2 * 2**30))
 def claim_charged_twice(rig):
     rig.miscount("requests.storage", [CHARGE], lambda old, new: 2 * new - old)
+
+
+@miscounted("admission", "a revision showed 7")
+def secret_charged_twice_for_one_revision(rig):
+    @rig.on("POST", "secrets")
+    def _(request, forward):
+        response = forward(request)
+        for by in (+1, -1):
+            rig.shift_usage(request.namespace, "secrets", by)
+        return response
 
 
 @miscounted("admission", used("pods", "0", "1"))
@@ -125,26 +135,35 @@ def first_count_misses_config_maps(rig):
 def charge_undone_at_once(rig):
     """Kubernetes does this now and then. This cluster does it every time."""
 
-    @rig.on("POST", "pods")
+    @rig.on("POST", "secrets")
     def _(request, forward):
         response = forward(request)
         if response.code < 300 and not request.dry_run:
-            rig.shift_usage(request.namespace, "pods", -1)
+            rig.shift_usage(request.namespace, "secrets", -1)
         return response
+
+
+def a_second_after(rig, method, plural, by):
+    def shift(namespace):
+        with suppress(ClusterError):  # the run is over
+            rig.shift_usage(namespace, plural, by)
+
+    @rig.on(method, plural)
+    def _(request, forward):
+        later = Timer(1, shift, [request.namespace])
+        rig.callback(later.cancel)
+        later.start()
+        return forward(request)
 
 
 @regresses("admission", "moved by itself")
 def release_undone_a_second_later(rig):
-    def undo(namespace):
-        with suppress(ClusterError):  # the run is over
-            rig.shift_usage(namespace, "pods", +1)
+    a_second_after(rig, "DELETE", "pods", +1)
 
-    @rig.on("DELETE", "pods")
-    def _(request, forward):
-        later = Timer(1, undo, [request.namespace])
-        rig.callback(later.cancel)
-        later.start()
-        return forward(request)
+
+@regresses("admission", "moved by itself")
+def claim_forgotten_a_second_later(rig):
+    a_second_after(rig, "POST", "persistentvolumeclaims", -1)
 
 
 @slow("status_refresh", "the budget is 5 s", timeout=None)

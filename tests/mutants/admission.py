@@ -37,7 +37,7 @@ def stateful_sets_counted_but_not_limited(rig):
     rig.misjudge("count/statefulsets.apps", "1000")
 
 
-@unchecked("admission", r"did not stop at the limit.*10 +11\s")
+@unchecked("admission", r"did not stop at the limit.*admitted +10 +1\d")
 def racing_creates_lose_an_update(rig):
     """Once in each namespace, a create that overlaps another is judged by an older count."""
     in_flight, lock, lost = [], Lock(), set()
@@ -66,17 +66,17 @@ def init_containers_need_not_specify(rig):
 
 @refusal("admission", r"expected: refused, 403.*live: refused, 422")
 def refusal_has_the_wrong_code(rig):
-    rig.reword("exceeded quota", lambda status: {"code": 422, "reason": "Invalid"})
+    rig.reword("requested: pods", lambda status: {"code": 422, "reason": "Invalid"})
 
 
 @refusal("admission", r"expected: refused, 403.*live: refused, 500")
 def refusal_is_a_server_error(rig):
-    rig.reword("exceeded quota", lambda status: {"code": 500, "reason": "InternalError"})
+    rig.reword("requested: pods", lambda status: {"code": 500, "reason": "InternalError"})
 
 
-@refusal("admission", r"expected: refused, 403.*live: refused, 403: [^\n]*forbidden$")
+@refusal("admission", "assert 'exceeded quota' in")
 def refusal_gives_no_reason(rig):
-    rig.reword("exceeded quota", lambda status: {"message": status["message"].partition(":")[0]})
+    rig.reword("requested: pods", lambda status: {"message": "pods are forbidden"})
 
 
 @refusal("pods", r"used: cpu=500m.*live: [^\n]*used: cpu=0")

@@ -15,7 +15,7 @@ from .rig import RECOUNT, RELEASE
 defect, probe = kind("near a known defect"), kind("near a capability probe")
 
 
-@defect("known_defects", used("requests.storage", "1Gi", "3Gi"))
+@defect("known_defects", used("requests.storage", "1Gi", 3 * 2**30))
 def repeated_create_charged_twice_over(rig):
     @rig.on("POST", "persistentvolumeclaims")
     def _(request, forward):
@@ -48,7 +48,7 @@ def every_exact_ratio_refused(rig):
     misread_items(rig, "Container", moved("maxLimitRequestRatio", "cpu", "-1m"))
 
 
-@defect("rolling_update", "during the rollout|expected: the rollout stalls")
+@defect("rolling_update", "during the rollout, 8 old and 1 new pods used")
 def limits_lapse_during_a_rollout(rig):
     """Creates that race deletes can pass a limit, but not in a rollout that may delete nothing."""
     rolling = set()
@@ -72,7 +72,7 @@ def limits_lapse_during_a_rollout(rig):
     rig.show("resourcequotas", true_limits)
 
 
-@probe("pod_level_resources", "must specify|used")
+@probe("pod_level_resources", refuses("must specify"))
 def pod_level_resources_stored_but_not_charged(rig):
     rig.misread("pods", lambda spec: {"resources": None})
 

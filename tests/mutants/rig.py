@@ -106,8 +106,6 @@ class Rig(ExitStack):
             tried = forward(Request("POST", aside, {"dryRun": "All"}, request.headers, body))
             true = tried.body if tried.code < 300 else sent
             shown = {"spec": {field: true["spec"].get(field) for field in patch}}
-            if qos := dig(true, "status", "qosClass"):
-                shown["status"] = {"qosClass": qos}
             note = {"annotations": {_SHOWN: json.dumps(shown)}}
             return forward(replace(request, body=merged(sent, {"metadata": note, "spec": patch})))
 
@@ -122,8 +120,7 @@ class Rig(ExitStack):
         @self.intercept
         def _(request, forward):
             response = forward(request)
-            # The barrier dry-runs, and would otherwise catch all of these before any test could.
-            if response.code < 400 or request.dry_run or words not in response.body["message"]:
+            if response.code < 400 or words not in response.body["message"]:
                 return response
             status = response.body | change(response.body)
             return replace(response, code=status["code"], body=status)
@@ -150,6 +147,7 @@ class Rig(ExitStack):
             "clientConfig": self.enter_context(admission_server("127.0.0.1", review)),
             "rules": rules,
             "sideEffects": "None",
+            "reinvocationPolicy": "IfNeeded",  # or the built-in plugins would have the last word
             "admissionReviewVersions": ["v1"],
             "failurePolicy": "Ignore",  # the API server may call it for a moment after its end
         }
