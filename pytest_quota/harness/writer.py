@@ -82,7 +82,6 @@ class Writer:
                 self._accounts.prepare_for(effective)
         answer, aid = self._send(request, effective)
         step.answer = answers.describe(answer)
-        answers.insist_on_verdict(answer)
         known = self._judge(request, effective, answer)
 
         write = self._write_behind(request, effective, answer)
@@ -191,6 +190,7 @@ class Writer:
 
         if explains(self._ledger):
             return None
+        answers.insist_on_verdict(answer)
         verdicts = self.predict(request, effective, self._ledger)
         kind = self._bench.target.kinds.of(effective)
         contrast = answers.contrast(answer, verdicts, kind, name_of(effective))

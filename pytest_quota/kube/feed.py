@@ -65,12 +65,14 @@ class Feed:
             )
         )
         listed = {name_of(item): item for page in pages for item in page["items"]}
-        self.gaps += self._following and listed != self.objects
-        for name in self.objects.keys() - listed.keys():
-            self._deliver("DELETED", self.objects[name])
+        # All at once, so that no listener sees a mixture of then and now.
+        known, self.objects = self.objects, listed
+        self.gaps += self._following and listed != known
+        for name in known.keys() - listed.keys():
+            self._listener("DELETED", known[name])
         for name, item in listed.items():
-            if item != self.objects.get(name):
-                self._deliver("MODIFIED" if name in self.objects else "ADDED", item)
+            if item != known.get(name):
+                self._listener("MODIFIED" if name in known else "ADDED", item)
         self._version = pages[0]["metadata"]["resourceVersion"]
 
     def _follow(self) -> None:

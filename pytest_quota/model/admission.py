@@ -42,6 +42,9 @@ def predict_update(
     if old is None:
         raise NotModelled(f"an update of {ref_of(new)}, which does not exist")
     if subresource == "status":
+        sizes = (resources(new, "status", field) for field in ("capacity", "allocatedResources"))
+        if any(size.is_past_64_bits for amounts in sizes for size in amounts.values()):
+            raise NotModelled("a claim's status with a size that is past 64 bits")
         return [Admitted({**old, "status": new.get("status")})]
     if subresource not in ("", "resize"):
         raise NotModelled(f"the subresource {subresource!r}")

@@ -56,6 +56,7 @@ class Feature(Enum):
     )
     POD_LEVEL_RESIZE = When("and can be resized", gate=Gate.POD_LEVEL_RESIZE)
 
+    UPDATE_CHECKS_QOS = When("any update is checked for a change of QoS class", Span(last=31))
     RESIZE = When("containers can be resized in place", gate=Gate.RESIZE)
     RESIZE_SUBRESOURCE = When("through `pods/resize`", Span(first=32), Gate.RESIZE)
     SIDECAR_RESIZE = When("sidecars too", Span(first=33), Gate.RESIZE)

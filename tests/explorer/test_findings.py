@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_quota.manifests import volume_claim
+from pytest_quota.model.admission import predict_update
 from pytest_quota.model.context import Context
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.errors import NotModelled
@@ -97,3 +99,9 @@ def test_nor_is_a_usage_past_64_bits_that_may_get_a_binary_suffix():
     assert used(ledger(quota("memory=1"), pod("memory=10E"))) == {"memory": "10E"}
     with pytest.raises(NotModelled):
         used(ledger(quota("memory=1"), pod(containers=both)))
+
+
+def test_a_claims_capacity_past_64_bits_is_not_modelled():
+    claim = volume_claim("1Gi", name="claim")
+    with pytest.raises(NotModelled):
+        predict_update(Ledger(Context(), [claim]), claim | {"status": {"capacity": {"storage": "10E"}}}, "status")

@@ -39,6 +39,9 @@ def pod_update_problems(
         why = "must be less than or equal to previous value"
         yield invalid("spec.activeDeadlineSeconds", after, why)
     elif _fixed_parts(old) != _fixed_parts(new):
+        qos = _old_qos(old, rules)
+        if Feature.UPDATE_CHECKS_QOS in rules and qos != pods.qos_class(new, rules):
+            yield invalid("metadata", qos, "Pod QoS is immutable")
         if Feature.RESIZE in rules and Feature.RESIZE_SUBRESOURCE not in rules:
             yield from _early_resize_problems(old, new, rules)
         else:
@@ -54,8 +57,6 @@ def _fixed_parts(pod: Manifest) -> list[object]:
 
 def _early_resize_problems(old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
     """Before it had a subresource, a resize was an update of the app containers."""
-    if (qos := _old_qos(old, rules)) != pods.qos_class(new, rules):
-        yield invalid("metadata", qos, "Pod QoS is immutable")
     if _unresizable_parts(old) != _unresizable_parts(new):
         yield _IMMUTABLE
 
