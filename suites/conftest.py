@@ -4,12 +4,12 @@ from pytest_quota.errors import Lacking
 from pytest_quota.harness.stage import Stage
 from pytest_quota.manifests import pod
 
-from .head_start import head_starts, pytest_pyfunc_call
+from .head_start import head_starts, is_early, pytest_pyfunc_call
 
 __all__ = ["head_starts", "pytest_pyfunc_call"]
 
 # The founding bugs come first, so that they are reported even if a dead cluster ends the run.
-# Tests that mostly wait come last, by when their head start has paid off.
+# Tests with a head start come last, by when it has paid off.
 FOUNDING = (
     "test_init_containers.py",
     "test_status_refresh.py",
@@ -24,9 +24,8 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    waits = {item for item in items if item.get_closest_marker("mostly_waits")}
     rank = {name: place - len(FOUNDING) for place, name in enumerate(FOUNDING)}
-    items.sort(key=lambda item: (item in waits, rank.get(item.path.name, 0)))
+    items.sort(key=lambda item: (is_early(item), rank.get(item.path.name, 0)))
 
 
 @pytest.fixture

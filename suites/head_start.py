@@ -35,6 +35,13 @@ class Early(NamedTuple):
 EARLY = pytest.StashKey[Early]()
 
 
+def is_early(item):
+    config = item.config
+    outlives_the_run = config.getoption("kube_context") or config.getoption("keep_cluster", False)
+    in_turn = outlives_the_run or hasattr(config, "workerinput")
+    return not in_turn and item.get_closest_marker("mostly_waits") is not None
+
+
 def start(item, trial):
     def run():
         try:
@@ -51,11 +58,10 @@ def start(item, trial):
 @pytest.fixture(scope="session", autouse=True)
 def head_starts(request, _quota_session):
     target, settings = _quota_session.bench.target, _quota_session.settings
-    in_turn = hasattr(request.config, "workerinput") or not target.cluster.ours
     with ExitStack() as stack:
-        for item in () if in_turn or settings.keep_cluster else request.session.items:
-            if item.get_closest_marker("mostly_waits") and all(map(target.has, needs_of(item))):
-                start(item, stack.enter_context(Trial.open(Bench(target, settings), needs_of(item))))
+        for item in filter(is_early, request.session.items):
+            if all(map(target.has, needs := needs_of(item))):
+                start(item, stack.enter_context(Trial.open(Bench(target, settings), needs)))
         yield
 
 
