@@ -20,18 +20,7 @@ from tests.rigs.proxy import proxy
 from tests.rigs.runs import run
 from tests.rigs.weather import WEATHER
 
-EXAMPLE = """
-import pytest
-from pytest_quota.manifests import pod, resource_quota
-
-@pytest.mark.parametrize("_", range(500))
-def test_status_follows_an_edit_and_a_deletion(quota_namespace, _):
-    quota = quota_namespace.create(resource_quota({"pods": "2", "requests.cpu": "1"}))
-    stored = quota_namespace.create(pod(requests={"cpu": "100m"}))
-    quota_namespace.patch(quota, {"spec": {"hard": {"pods": "5"}}})
-    quota_namespace.delete(stored)
-    quota_namespace.assert_converged()
-"""
+EXAMPLE = Path(__file__).parents[1] / "benchmarks" / "scenario" / "with_fixture.py"
 TENANCY = {
     "sidecar": lambda admin: tenancy.pod_webhook(admin, tenancy.inject_sidecar),
     "rewritten-requests": lambda admin: tenancy.pod_webhook(admin, tenancy.override_requests),
@@ -51,9 +40,8 @@ def busy_cores():
 
 
 def example(folder, _):
-    (folder / "test_example.py").write_text(EXAMPLE)
     with busy_cores():
-        yield "4 workers, busy cores", run(folder, "test_example.py", "-n", 4)
+        yield "4 workers, busy cores", run(folder, EXAMPLE, "-n", 4, REPEATS="500")
 
 
 def repeat(folder, runs):

@@ -22,7 +22,7 @@ from ..model.kinds import (
 )
 from ..model.manifest import GroupKind, Manifest, dig, merged, name_of
 from ..model.release import Release
-from ..model.rules import Feature
+from ..model.rules import Feature, Rules
 from ..settings import Settings
 from .cluster_quota_probe import probe_cluster_quota
 from .furniture import census
@@ -69,10 +69,7 @@ def probe(
         client.delete_all(kind, name, "")  # they would distort every dry run made here
     rules = probe_rules(client, Release.parse(discovery.version), name)
 
-    lacks = {
-        feature.id: "" if feature in rules else f"it is not so on {rules.release} with these gates"
-        for feature in Feature
-    }
+    lacks = {feature.id: _why_not(feature, rules) for feature in Feature}
     lacks |= {
         capability: "" if kind in client.kinds else f"it does not serve {kind.kind}"
         for capability, kind in _APIS.items()
@@ -118,6 +115,13 @@ def probe(
         furniture=furniture,
         clock_offset=offset,
     )
+
+
+def _why_not(feature: Feature, rules: Rules) -> str:
+    _, releases, gate = feature.value
+    if gate and gate not in rules.gates:
+        return f"the feature gate {gate.value.flag} is off"
+    return "" if feature in rules else f"the releases that have it are {releases}"
 
 
 def _webhooks(client: Client, namespace: str, settings: Settings) -> PodWebhooks:
