@@ -24,6 +24,7 @@ from ..model.manifest import GroupKind, Manifest, dig, merged, name_of
 from ..model.release import Release
 from ..model.rules import Feature, Rules
 from ..settings import Settings
+from .capabilities import capabilities_of, stand_ins_of
 from .cluster_quota_probe import probe_cluster_quota
 from .furniture import census
 from .gates import probe_rules
@@ -31,19 +32,7 @@ from .permissions import may
 from .target import Target
 from .webhooks import PodWebhooks
 
-APPLIED_CLUSTER_QUOTA = GroupKind("quota.openshift.io", "AppliedClusterResourceQuota")
-PROJECT_REQUEST = GroupKind("project.openshift.io", "ProjectRequest")
 _CLUSTER_VERSION = GroupKind("config.openshift.io", "ClusterVersion")
-_APIS = {
-    "cluster-quota": CLUSTER_QUOTA,
-    "applied-cluster-quota": APPLIED_CLUSTER_QUOTA,
-    "deployment-configs": DEPLOYMENT_CONFIG,
-    "image-streams": GroupKind("image.openshift.io", "ImageStream"),
-    "project-requests": PROJECT_REQUEST,
-    "security-context-constraints": GroupKind(
-        "security.openshift.io", "SecurityContextConstraints"
-    ),
-}
 # How long a stranger's cluster must have added nothing to a new namespace before we count.
 _QUIET = 2.0
 _CANARY = {"cpu": "100m", "memory": "64Mi"}
@@ -64,42 +53,20 @@ def probe(
     offset = created - datetime.now(UTC)
     name, run_id = name_of(home), name_of(home).removeprefix("quota-")
     patient = 120 if cluster.ours else settings.timeout
-    furniture = census(client, name, patient, quiet=0 if cluster.ours else _QUIET)
+    furniture = census(client, name, patient, quiet=0.1 if cluster.ours else _QUIET)
     for kind in furniture.keys() & {RESOURCE_QUOTA, LIMIT_RANGE}:
         client.delete_all(kind, name, "")  # they would distort every dry run made here
     rules = probe_rules(client, Release.parse(discovery.version), name)
 
-    lacks = {feature.id: _why_not(feature, rules) for feature in Feature}
-    lacks |= {
-        capability: "" if kind in client.kinds else f"it does not serve {kind.kind}"
-        for capability, kind in _APIS.items()
-    }
-    stand_ins = {c for c, kind in _APIS.items() if STAND_IN in discovery.categories.get(kind, ())}
-    has_nodes = (
-        cluster.provider == "kind"
-        or next(client.pages(GroupKind("", "Node"), metadata=True))["items"]
-    )
-    stand_ins |= set() if has_nodes else {"node"}
-    lacks["finishing-init-containers"] = (
-        ""
-        if settings.init_image or not has_nodes
-        else "give --quota-init-image an image that exits"
-    )
-    lacks["private-control-plane"] = "" if cluster.provider == "embedded" else "it is not embedded"
-    if (
-        not lacks["device-claims"]
-        and client.kinds[DEVICE_CLAIM].api_version != "resource.k8s.io/v1"
-    ):
-        lacks["device-claims"] = lacks["device-alternatives"] = "it serves no resource.k8s.io/v1"
-    if not lacks["project-requests"] and not may(client, "impersonate", "", "users"):
-        lacks["project-requests"] = "these credentials may not impersonate users"
-
-    lacks["cluster-quota-enforcement"] = lacks["cluster-quota"]
+    stand_ins = stand_ins_of(client, cluster, discovery)
+    lacks = capabilities_of(client, cluster, rules, stand_ins, settings)
     # On OpenShift both halves must work, so there a missing one is a failure and not a skip.
     trusted = "cluster-quota" in stand_ins or not lacks["applied-cluster-quota"]
     if "cluster-quota" in needs and not lacks["cluster-quota"] and not trusted:
         lacks |= probe_cluster_quota(client, home, settings.timeout)
 
+    can_admit_pods = SERVICE_ACCOUNT in furniture
+    webhooks = _webhooks(client, name, settings) if can_admit_pods else PodWebhooks()
     return Target(
         run_id=run_id,
         cluster=cluster,
@@ -108,20 +75,11 @@ def probe(
         rules=rules,
         kinds=client.kinds,
         capabilities=lacks | dict(unavailable),
-        stand_ins=frozenset(stand_ins),
-        webhooks=_webhooks(client, name, settings)
-        if SERVICE_ACCOUNT in furniture
-        else PodWebhooks(),
+        stand_ins=stand_ins,
+        webhooks=webhooks,
         furniture=furniture,
         clock_offset=offset,
     )
-
-
-def _why_not(feature: Feature, rules: Rules) -> str:
-    _, releases, gate = feature.value
-    if gate and gate not in rules.gates:
-        return f"the feature gate {gate.value.flag} is off"
-    return "" if feature in rules else f"the releases that have it are {releases}"
 
 
 def _webhooks(client: Client, namespace: str, settings: Settings) -> PodWebhooks:

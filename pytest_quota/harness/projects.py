@@ -11,7 +11,7 @@ from .difference import difference_table, differences
 from .failures import Category, Disagreement
 from .namespace import QuotaNamespace
 from .namespaces import QuotaNamespaces
-from .probe import APPLIED_CLUSTER_QUOTA, PROJECT_REQUEST
+from .capabilities import APPLIED_CLUSTER_QUOTA, PROJECT_REQUEST
 from .record import Statuses, Step
 
 
