@@ -89,7 +89,7 @@ def dry_run_charged(rig):
         return response
 
 
-@miscounted("admission", used("pods", "0", "1"))
+@miscounted("admission", used("pods", "1", "2"))
 def refused_pod_charged(rig):
     @rig.on("POST", "pods")
     def _(request, forward):

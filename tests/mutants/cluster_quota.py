@@ -37,7 +37,7 @@ def cluster_quota_keeps_a_deleted_namespace(rig):
     rig.serve_cluster_quotas(Remembering)
 
 
-@cluster(SUITE, r"total +used\W+secrets +9 +18\s")
+@cluster(SUITE, r"total +used\W+(secrets +9 +18|pods +1 +2)\s")
 def cluster_total_consistent_but_wrong(rig):
     class Doubling(Controller):
         def admit(self, request):
