@@ -87,7 +87,6 @@ def _cases(junit):
 
 
 def _message(end):
-    """The attribute is cut short, and the text has the test's source too."""
-    return "\n".join(re.findall(r"^E +(.*)", end.text or "", re.MULTILINE)) or end.get(
-        "message", ""
-    )
+    """The attribute is cut short, and the text begins with the test's source."""
+    _, *raised = re.split(r"^E ", end.text or "", flags=re.MULTILINE)
+    return "".join(raised) or end.get("message", "")
