@@ -20,7 +20,9 @@ def durations(
 ) -> dict[str, float]:
     """Run tests in a process of their own. Each one's seconds include set-up and tear-down."""
     with TemporaryDirectory() as folder:
-        result = run(folder, *arguments, "--junitxml=junit.xml", connection=connection, **environment)
+        result = run(
+            folder, *arguments, "--junitxml=junit.xml", connection=connection, **environment
+        )
         if result.code:
             sys.exit(result.output)
         cases = ElementTree.parse(Path(folder, "junit.xml")).iter("testcase")

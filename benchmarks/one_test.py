@@ -1,6 +1,7 @@
 """One scenario three ways on one control plane, and again at stock request rates."""
 
 import os
+import shutil
 import subprocess
 import sys
 from statistics import median
@@ -29,11 +30,19 @@ def floor(connection: Connection) -> float:
 def peer(connection: Connection) -> float:
     """It is installed aside, because its autouse fixture would join every other run."""
     with TemporaryDirectory() as folder:
-        install = ("install", "--quiet", "--no-deps", "--target", folder, "pytest-kubernetes==0.9.0")
+        install = (
+            "install",
+            "--quiet",
+            "--no-deps",
+            "--target",
+            folder,
+            "pytest-kubernetes==0.9.0",
+        )
         subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
+        copy = shutil.copy(connection.kubeconfig, folder)  # it deletes the one that it is given
         timed = durations(
             SCENARIO / "with_pytest_kubernetes.py",
-            f"--k8s-kubeconfig-override={connection.kubeconfig}",
+            f"--k8s-kubeconfig-override={copy}",
             PYTHONPATH=folder,
             PATH=f"{kubectl().parent}{os.pathsep}{os.environ['PATH']}",
             KUBECACHEDIR=folder,

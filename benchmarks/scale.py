@@ -17,7 +17,9 @@ def main() -> None:
         empty = ours(plane.cluster.connection)
         admin.create(manifest("v1", "Namespace", "crowd"))
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(admin.create, (within("crowd", pod(name=f"p{n}")) for n in range(OTHERS))))
+            list(
+                pool.map(admin.create, (within("crowd", pod(name=f"p{n}")) for n in range(OTHERS)))
+            )
         crowded = ours(plane.cluster.connection)
     small, large = durations(SCENARIO / "in_a_full_namespace.py").values()
     show(

@@ -5,7 +5,7 @@ comes. Under xdist, and on a user's cluster, they run in turn like any other.
 """
 
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from inspect import signature
 from threading import Thread
 from typing import NamedTuple
@@ -61,7 +61,8 @@ def head_starts(request, _quota_session):
     with ExitStack() as stack:
         for item in filter(is_early, request.session.items):
             if all(map(target.has, needs := needs_of(item))):
-                start(item, stack.enter_context(Trial.open(Bench(target, settings), needs)))
+                bench = stack.enter_context(closing(Bench(target, settings)))
+                start(item, stack.enter_context(Trial.open(bench, needs)))
         yield
 
 

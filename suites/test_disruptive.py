@@ -3,7 +3,7 @@
 import json
 import secrets
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -62,8 +62,11 @@ class Private:
         self.plane.start(CONTROLLERS)
 
     def quota_namespace(self):
-        target = self.stack.enter_context(run_on(self.plane.cluster, secrets.token_hex(4), self.settings))
-        return self.stack.enter_context(Trial.open(Bench(target, self.settings))).namespace()
+        target = self.stack.enter_context(
+            run_on(self.plane.cluster, secrets.token_hex(4), self.settings)
+        )
+        bench = self.stack.enter_context(closing(Bench(target, self.settings)))
+        return self.stack.enter_context(Trial.open(bench)).namespace()
 
 
 @pytest.fixture
@@ -126,7 +129,9 @@ def test_a_kind_that_cannot_be_listed_stops_no_other_quota(private):
         if cluster.comes_to(quota, {"pods": "0"}, DISCOVERY):
             return
     assert not cluster.client.read(quota)["status"]
-    cluster.client.patch(definition, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
+    cluster.client.patch(
+        definition, {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
+    )
     assert cluster.comes_to(quota, {"pods": "0"}, 3 * DISCOVERY), "it stays dead after the repair"
     symptom = f"a new quota had no status for {DISCOVERY} s, until the conversion was repaired"
     raise KnownDefect(Defect.UNLISTABLE_KIND_STOPS_QUOTA, Category.SLOW, symptom)
@@ -136,7 +141,9 @@ def test_the_periodic_resync_restores_a_forged_status(private, settings):
     cluster = private(controllers=["--resource-quota-sync-period=2s"])
     quota = cluster.create(resource_quota({"pods": "1"}))
     assert cluster.comes_to(quota, {"pods": "0"}, settings.timeout)
-    cluster.client.patch(quota, {"status": {"hard": {"pods": "9"}, "used": {"pods": "7"}}}, "status")
+    cluster.client.patch(
+        quota, {"status": {"hard": {"pods": "9"}, "used": {"pods": "7"}}}, "status"
+    )
     assert cluster.comes_to(quota, {"pods": "0"}, settings.timeout)
     assert cluster.client.read(quota)["status"]["hard"] == {"pods": "1"}
 
@@ -144,10 +151,16 @@ def test_the_periodic_resync_restores_a_forged_status(private, settings):
 def test_a_limited_resource_needs_a_quota_that_covers_it(private, settings, tmp_path):
     group = "apiserver.config.k8s.io/v1"
     limited = [{"resource": "pods", "matchContains": ["pods"]}]
-    options = {"apiVersion": group, "kind": "ResourceQuotaConfiguration", "limitedResources": limited}
+    options = {
+        "apiVersion": group,
+        "kind": "ResourceQuotaConfiguration",
+        "limitedResources": limited,
+    }
     plugins = [{"name": "ResourceQuota", "configuration": options}]
     config = tmp_path / "admission.json"
-    config.write_text(json.dumps({"apiVersion": group, "kind": "AdmissionConfiguration", "plugins": plugins}))
+    config.write_text(
+        json.dumps({"apiVersion": group, "kind": "AdmissionConfiguration", "plugins": plugins})
+    )
     cluster = private(api_server=[f"--admission-control-config-file={config}"])
 
     def comes_to_answer(accepted):

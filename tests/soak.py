@@ -54,7 +54,9 @@ def repeat(folder, runs):
 def disturbed(condition, folder, _):
     """Always under restricted Pod Security, and with the cluster quota stand-in."""
     with ExitStack() as stack:
-        plane, admin = stack.enter_context(own_plane(api_server=tenancy.restricted_pod_security(folder)))
+        plane, admin = stack.enter_context(
+            own_plane(api_server=tenancy.restricted_pod_security(folder))
+        )
         stack.enter_context(cluster_quotas(admin, "127.0.0.1"))
         connection = plane.cluster.connection
         if condition in WEATHER:
@@ -82,7 +84,9 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             started = monotonic()
             for how, result in CONDITIONS[name](Path(folder), arguments.runs):
-                counts = ", ".join(f"{n} {o}" for o, n in Counter(result.outcomes.values()).most_common())
+                counts = ", ".join(
+                    f"{n} {o}" for o, n in Counter(result.outcomes.values()).most_common()
+                )
                 print(f"{name} ({how}): {counts}, in {monotonic() - started:.0f} s", flush=True)
                 if result.code:
                     red += 1

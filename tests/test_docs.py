@@ -20,7 +20,9 @@ def page(name):
 
 
 def test_every_test_that_a_page_names_exists(tmp_path):
-    named = {test for each in PAGES for test in re.findall(r"`(test_\w+\.py::\S+)`", each.read_text())}
+    named = {
+        test for each in PAGES for test in re.findall(r"`(test_\w+\.py::\S+)`", each.read_text())
+    }
     assert len(named) > 28
     result = run(tmp_path, *named, "--collect-only", "--quota-slow")
     assert result.code == 0, result.output
@@ -28,7 +30,9 @@ def test_every_test_that_a_page_names_exists(tmp_path):
 
 @pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(source):
-    for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)(\S+?)\)", source.read_text())):
+    for path, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!http)(\S+?)\)", source.read_text())
+    ):
         target = source.parent / path if path else source
         assert target.exists()
         if anchor:
@@ -37,7 +41,11 @@ def test_links_lead_somewhere(source):
 
 
 def test_the_reference_lists_the_public_surface():
-    surface = [*(option.flag for option in OPTIONS), *pytest_quota.__all__, *(f"pytest-quota {c}" for c in COMMANDS)]
+    surface = [
+        *(option.flag for option in OPTIONS),
+        *pytest_quota.__all__,
+        *(f"pytest-quota {c}" for c in COMMANDS),
+    ]
     assert [name for name in surface if f"`{name}" not in page("reference.md")] == []
 
 

@@ -8,6 +8,7 @@ import pytest
 from pytest_quota.manifests import pod, resource_quota
 
 
+@pytest.mark.k8s(keep=True)
 @pytest.mark.parametrize("_", range(15))
 def test_scenario(k8s, tmp_path, _):
     name = f"peer-{secrets.token_hex(4)}"

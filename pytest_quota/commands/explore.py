@@ -70,7 +70,7 @@ def _bench(settings: Settings) -> Iterator[Bench]:
     with open_run(settings) as target:
         print(*target.header(), sep="\n", flush=True)
         bench = Bench(target, settings)
-        with closing(bench.client.transport):
+        with closing(bench):
             yield bench
 
 

@@ -85,7 +85,7 @@ class Exploration:
             found = tries._repeat(finding, steps)
             return found.steps if found else None
 
-        with closing(bench.client.transport):
+        with closing(bench):
             smallest = shrunk(finding.steps, shows) if shows(finding.steps) else finding.steps
         return self._repeat(finding, smallest) or finding._replace(repeats=False)
 

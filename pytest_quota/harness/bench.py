@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import count
@@ -37,6 +38,8 @@ class Bench:
         self.prefix = f"{target.home}-{secrets.token_hex(2)}"
         self._serials = count(1)
         self._finished: list[Manifest] = []
+        self._maker = ThreadPoolExecutor(1, "next namespace")
+        self._ahead: Future[Manifest] | None = None
 
     @cached_property
     def context(self) -> Context:
@@ -71,6 +74,17 @@ class Bench:
     def new_namespace(self, metadata: Mapping[str, object] | None = None) -> Manifest:
         wanted = merged(manifest("v1", "Namespace", self.unique()), {"metadata": metadata or {}})
         return self.ready(self.client.create(self.ours(wanted)))
+
+    def plain_namespace(self) -> Manifest:
+        """On a cluster of our own the next is made ahead, while a test runs in this one."""
+        if not self.target.cluster.ours:
+            return self.new_namespace()
+        taken, self._ahead = self._ahead, self._maker.submit(self.new_namespace)
+        return taken.result() if taken else self.new_namespace()
+
+    def close(self) -> None:
+        self._maker.shutdown()
+        self.client.transport.close()
 
     def ready(self, namespace: Manifest) -> Manifest:
         """Wait for what any pod needs, and for quotas and ranges that the cluster adds itself."""

@@ -94,12 +94,16 @@ class ClusterAccounts(Books):
         """A later quota with the same selector refuses only once the earlier one is known too."""
         __tracebackhide__ = True
         bench, wait = self._bench, self.patience.wait(pause=0.005)
-        later = cluster_quota({TRIPWIRE_KEY: "0"}, selector) | {"metadata": {"name": bench.unique()}}
+        later = cluster_quota({TRIPWIRE_KEY: "0"}, selector) | {
+            "metadata": {"name": bench.unique()}
+        }
         later, request = bench.client.create(bench.ours(later)), bench.ours(tripwire(), namespace)
         try:
             if not any(f"{name_of(later)}," in refusal_of(bench.client, request) for _ in wait):
                 headline = f"a cluster quota that selects {namespace} refuses nothing there"
-                raise Disagreement(Category.ADMISSION, f"{headline} ({self.patience.ran_out(wait)})")
+                raise Disagreement(
+                    Category.ADMISSION, f"{headline} ({self.patience.ran_out(wait)})"
+                )
         finally:
             bench.client.delete(later)
 

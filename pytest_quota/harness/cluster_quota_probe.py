@@ -3,7 +3,7 @@
 from ..kube.client import Client
 from ..kube.waiting import Wait
 from ..labels import CLUSTER_QUOTA, RUN
-from ..manifests import cluster_quota, secret
+from ..manifests import cluster_quota
 from ..model.manifest import Manifest, dig, merged, name_of
 from .barrier import TRIPWIRE_KEY, refusal_of, tripwire
 

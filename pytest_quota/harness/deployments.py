@@ -7,8 +7,7 @@ from time import time
 
 from ..labels import WOKEN
 from ..model.defects import Defect
-from ..model.kinds import POD, REPLICA_SET
-from ..model.ledger import Ledger
+from ..model.kinds import REPLICA_SET
 from ..model.manifest import Manifest, group_kind_of, items, merged
 from ..model.rollout import Budget, Mix, Outcome, Rollout, budgets
 from .difference import table

@@ -10,25 +10,19 @@ from ..kube.client import Client
 from ..kube.discovery import Discovery
 from ..kube.transport import ApiError
 from ..kube.waiting import Wait
-from ..labels import STAND_IN
 from ..manifests import container, pod
 from ..model.kinds import (
-    CLUSTER_QUOTA,
-    DEPLOYMENT_CONFIG,
-    DEVICE_CLAIM,
     LIMIT_RANGE,
     RESOURCE_QUOTA,
     SERVICE_ACCOUNT,
 )
 from ..model.manifest import GroupKind, Manifest, dig, merged, name_of
 from ..model.release import Release
-from ..model.rules import Feature, Rules
 from ..settings import Settings
 from .capabilities import capabilities_of, stand_ins_of
 from .cluster_quota_probe import probe_cluster_quota
 from .furniture import census
 from .gates import probe_rules
-from .permissions import may
 from .target import Target
 from .webhooks import PodWebhooks
 

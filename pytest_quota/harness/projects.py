@@ -4,14 +4,14 @@ from ..kube.client import path
 from ..labels import CLUSTER_QUOTA as TEST_LABEL
 from ..labels import RUN
 from ..manifests import manifest
-from ..model.cluster_quota import ClusterStatus, cluster_status
+from ..model.cluster_quota import cluster_status
 from ..model.manifest import name_of
+from .capabilities import APPLIED_CLUSTER_QUOTA, PROJECT_REQUEST
 from .cluster_accounts import labelled, statuses_of
 from .difference import difference_table, differences
 from .failures import Category, Disagreement
 from .namespace import QuotaNamespace
 from .namespaces import QuotaNamespaces
-from .capabilities import APPLIED_CLUSTER_QUOTA, PROJECT_REQUEST
 from .record import Statuses, Step
 
 

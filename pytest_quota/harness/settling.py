@@ -70,7 +70,9 @@ class Books(ABC):
         self.record.saw("live", statuses)
         self.changed.set()
 
-    def settle(self, *, aid: str = "", stale: Sequence[Staleness] = (), charged: bool = False) -> float:
+    def settle(
+        self, *, aid: str = "", stale: Sequence[Staleness] = (), charged: bool = False
+    ) -> float:
         """Wait until status agrees, and return how long that took.
 
         It must get there unaided, or a recount would do a missing release's work and hide it. `aid`

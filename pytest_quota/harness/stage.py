@@ -172,7 +172,9 @@ class Stage:
         with self.record.step(Step(f"wait until {what}", namespace=self.namespace.name)):
             wait = self.bench.patience.wait(pause=0.01)
             if not any(holds() for _ in wait):
-                raise Disagreement(Category.SLOW, f"expected: {what} ({self.bench.patience.ran_out(wait)})")
+                raise Disagreement(
+                    Category.SLOW, f"expected: {what} ({self.bench.patience.ran_out(wait)})"
+                )
 
     def census(self) -> tuple[int, int]:
         """How many pods there are, and how many of them are ready."""

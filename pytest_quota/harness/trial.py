@@ -36,7 +36,7 @@ class Trial:
             yield trial
 
     def namespace(self) -> QuotaNamespace:
-        namespace = QuotaNamespace(self.bench, self.record, self.bench.new_namespace())
+        namespace = QuotaNamespace(self.bench, self.record, self.bench.plain_namespace())
         self._adopt(namespace)
         return namespace
 

@@ -17,7 +17,16 @@ from ..model.defects import Defect
 from ..model.errors import MalformedQuantity
 from ..model.kinds import POD, RESOURCE_QUOTA
 from ..model.ledger import Ledger
-from ..model.manifest import GroupKind, Manifest, annotation, dig, group_kind_of, merged, name_of, ref_of
+from ..model.manifest import (
+    GroupKind,
+    Manifest,
+    annotation,
+    dig,
+    group_kind_of,
+    merged,
+    name_of,
+    ref_of,
+)
 from ..model.quota import Standing
 from ..model.recounts import Staleness, Write, known_staleness, waits_for_recount
 from ..model.verdict import Admitted, Cause, Refusal, Verdict

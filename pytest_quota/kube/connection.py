@@ -32,7 +32,14 @@ class Connection:
         configuration = Configuration()
         try:
             self._loader().load_and_set(configuration)
-        except (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
+        except (
+            ConfigException,
+            yaml.YAMLError,
+            OSError,
+            ValueError,
+            TypeError,
+            AttributeError,
+        ) as error:
             # A YAML error quotes the line, which may hold a token.
             why = getattr(error, "problem", None) or error
             raise BadInput(f"cannot read the kubeconfig {self.kubeconfig}: {why}") from None

@@ -81,7 +81,7 @@ class Session:
                 "no cluster was started; under xdist, name the fixture as an argument"
             )
         bench = Bench(self.started, self.settings)
-        self._stack.callback(bench.client.transport.close)
+        self._stack.callback(bench.close)
         return bench
 
     @contextmanager

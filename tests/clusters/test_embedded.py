@@ -16,7 +16,9 @@ from pytest_quota.errors import BadInput, ClusterError
 from pytest_quota.kube.connection import Connection
 from tests.rigs.runs import assert_green, finish, read_until, run, start
 
-FETCH = "from pytest_quota.clusters.conda import programs; print(programs('kubernetes-kind', '0.31'))"
+FETCH = (
+    "from pytest_quota.clusters.conda import programs; print(programs('kubernetes-kind', '0.31'))"
+)
 
 
 def test_two_runs_fetch_once_and_a_third_needs_no_network(tmp_path):
@@ -57,8 +59,12 @@ def test_up_says_how_to_reach_it_and_stops_on_request(tmp_path):
     process = start(tmp_path, "--quota-binaries", control_plane_programs(), command="up")
     try:
         told = read_until(process, "--kube-context")
-        connection = Connection(*re.search(r"KUBECONFIG=(\S+).*--kube-context (\S+)", told, re.S).groups())
-        assert_green(run(tmp_path, "test_init_containers.py::test_the_report", connection=connection))
+        connection = Connection(
+            *re.search(r"KUBECONFIG=(\S+).*--kube-context (\S+)", told, re.S).groups()
+        )
+        assert_green(
+            run(tmp_path, "test_init_containers.py::test_the_report", connection=connection)
+        )
     finally:
         process.send_signal(signal.SIGTERM)
     assert finish(process, tmp_path).code == 0

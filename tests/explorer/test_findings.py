@@ -104,4 +104,8 @@ def test_nor_is_a_usage_past_64_bits_that_may_get_a_binary_suffix():
 def test_a_claims_capacity_past_64_bits_is_not_modelled():
     claim = volume_claim("1Gi", name="claim")
     with pytest.raises(NotModelled):
-        predict_update(Ledger(Context(), [claim]), claim | {"status": {"capacity": {"storage": "10E"}}}, "status")
+        predict_update(
+            Ledger(Context(), [claim]),
+            claim | {"status": {"capacity": {"storage": "10E"}}},
+            "status",
+        )

@@ -28,10 +28,10 @@ def test_a_founding_bug_fails_the_replay_of_its_report(plane, name):
 
 
 @pytest.mark.parametrize("name", ["quota-admission-off", "quota-controller-off"])
-def test_dead_quota_ends_the_default_run_within_a_minute(name):
+def test_dead_quota_ends_the_default_run_after_two_timeouts(name):
     found = caught(name, plane=None)
     assert "pytest-quota stopped the run" in found.output
-    assert found.seconds < 60
+    assert len(found.having("failure")) == 2
 
 
 def test_a_cluster_without_the_limit_ranger_is_red():

@@ -55,7 +55,9 @@ def test_an_unreachable_server(pytester, plane, monkeypatch):
 
 
 def test_rejected_credentials(pytester, plane, admin, monkeypatch):
-    connection = write_kubeconfig(pytester.path / "config", admin.transport.server, plane.folder / "ca.crt")
+    connection = write_kubeconfig(
+        pytester.path / "config", admin.transport.server, plane.folder / "ca.crt"
+    )
     monkeypatch.setenv("KUBECONFIG", connection.kubeconfig)
     assert "401: Unauthorized" in said(pytester, 3, "--kube-context=rig")
 
@@ -82,7 +84,9 @@ def test_the_command_line_overrides_the_ini_file(pytester):
 
 def test_a_path_after_a_space_does_not_move_pytests_root(pytester, tmp_path):
     pytester.makeini("[pytest]\ntestpaths = wanted")
-    pytester.makepyfile(**{"wanted/test_it": "def test_it(): ...", "test_other": "def test_it(): ..."})
+    pytester.makepyfile(
+        **{"wanted/test_it": "def test_it(): ...", "test_other": "def test_it(): ..."}
+    )
     result = pytester.runpytest_subprocess("-v", "-W", "error", "--quota-reports", tmp_path)
     result.assert_outcomes(passed=1)
     result.stdout.fnmatch_lines(["wanted/test_it.py::test_it PASSED*"])

@@ -48,7 +48,8 @@ def junit(pytester, context):
         cases = ElementTree.parse(pytester.path / "out.xml").iter("testcase")
         return {
             case.get("name").removeprefix("test_"): next(
-                (e.get("type", e.tag) for e in case if e.tag in ("failure", "error", "skipped")), "passed"
+                (e.get("type", e.tag) for e in case if e.tag in ("failure", "error", "skipped")),
+                "passed",
             )
             for case in cases
         }
@@ -72,7 +73,9 @@ def test_strict_and_slow(junit):
     assert outcomes == {"known_defect": "failure", "slow": "passed"}
 
 
-@pytest.mark.parametrize(("symptom", "outcome"), [("used pods 7 0", "pytest.xfail"), ("pods 7 1", "failure")])
+@pytest.mark.parametrize(
+    ("symptom", "outcome"), [("used pods 7 0", "pytest.xfail"), ("pods 7 1", "failure")]
+)
 def test_a_waiver_covers_only_its_symptom(pytester, junit, symptom, outcome):
     waivers = pytester.makefile(".yaml", waivers=WAIVER % symptom)
     assert junit(f"--quota-known-defects={waivers}", "-k", "failed") == {"failed": outcome}
@@ -80,9 +83,15 @@ def test_a_waiver_covers_only_its_symptom(pytester, junit, symptom, outcome):
 
 def test_a_waiver_covers_only_its_tests_and_releases(tmp_path):
     path = tmp_path / "waivers.yaml"
-    path.write_text(WAIVER % 'wrong, from: "1.30", to: "1.32"', newline="\r\n", encoding="utf-8-sig")
+    path.write_text(
+        WAIVER % 'wrong, from: "1.30", to: "1.32"', newline="\r\n", encoding="utf-8-sig"
+    )
     (waiver,) = read_waivers(path)
-    covered = [minor for minor in range(29, 35) if waiver.covers("test_it.py::test_fails[a]", Release(1, minor), "wrong")]
+    covered = [
+        minor
+        for minor in range(29, 35)
+        if waiver.covers("test_it.py::test_fails[a]", Release(1, minor), "wrong")
+    ]
     assert covered == [30, 31, 32]
     assert not waiver.covers("test_it.py::test_other", Release(1, 31), "wrong")
 

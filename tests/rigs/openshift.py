@@ -42,7 +42,9 @@ def openshift_api(admin, requesters):
 
     def applied(request):
         def selects(quota):
-            return any(e["namespace"] == request.namespace for e in items(quota, "status", "namespaces"))
+            return any(
+                e["namespace"] == request.namespace for e in items(quota, "status", "namespaces")
+            )
 
         return {"metadata": {}, "items": list(filter(selects, admin.list(CLUSTER_QUOTA)))}
 
@@ -58,7 +60,9 @@ def openshift_api(admin, requesters):
         response = forward(request)
         if request.path == "/apis":
             missing = SERVED.keys() - {group["name"] for group in response.body["groups"]}
-            response.body["groups"] += [{"versions": [{"groupVersion": f"{g}/v1"}]} for g in missing]
+            response.body["groups"] += [
+                {"versions": [{"groupVersion": f"{g}/v1"}]} for g in missing
+            ]
         for group, (kind, plural, namespaced) in SERVED.items():
             if request.path == f"/apis/{group}/v1":
                 real = response.body["resources"] if response.code == 200 else []

@@ -63,7 +63,12 @@ def pod_webhook(admin, change):
         patch = b64encode(json.dumps(change(request["object"])).encode()).decode()
         return {"allowed": True, "patchType": "JSONPatch", "patch": patch}
 
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    rule = {
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["pods"],
+    }
     with admission_server("127.0.0.1", review) as config:
         hook = {"name": "pods.example.com", "clientConfig": config, "rules": [rule]}
         hook |= {"sideEffects": "None", "admissionReviewVersions": ["v1"]}

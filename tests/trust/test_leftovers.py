@@ -8,7 +8,7 @@ import pytest
 
 from pytest_quota.harness.leftovers import BEAT, sweep_dead_runs
 from pytest_quota.labels import RUN
-from pytest_quota.manifests import config_map, limit_range, manifest, pod, resource_quota
+from pytest_quota.manifests import config_map, limit_range, manifest, resource_quota
 from pytest_quota.model.kinds import NAMESPACE, PRIORITY_CLASS, RESOURCE_QUOTA
 from pytest_quota.model.manifest import dig
 from tests.rigs.planes import own_plane
@@ -55,11 +55,15 @@ def run_id(output):
 
 
 def standing(admin, run):
-    found = [m for kind in (NAMESPACE, PRIORITY_CLASS) for m in admin.list(kind, selector=f"{RUN}={run}")]
+    found = [
+        m for kind in (NAMESPACE, PRIORITY_CLASS) for m in admin.list(kind, selector=f"{RUN}={run}")
+    ]
     return [each for each in found if not dig(each, "metadata", "deletionTimestamp")]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name
+)
 def test_the_embedded_control_plane_and_its_credentials_go(tmp_path, ending):
     private = tmp_path / "tmp"
     private.mkdir()
@@ -68,7 +72,9 @@ def test_the_embedded_control_plane_and_its_credentials_go(tmp_path, ending):
     assert {"etcd", "kube-apiserver"} <= {child.name() for child in children}
     (credentials,) = private.glob("pytest-quota-*")
     assert credentials.stat().st_mode & 0o077 == 0
-    listening = {c.laddr.ip for child in children for c in child.net_connections() if c.status == "LISTEN"}
+    listening = {
+        c.laddr.ip for child in children for c in child.net_connections() if c.status == "LISTEN"
+    }
     assert listening == {"127.0.0.1"}
 
     process.send_signal(ending)
@@ -93,7 +99,9 @@ def test_two_runs_share_a_cluster_with_a_bystander(shared, tmp_path_factory):
     admin.create(manifest("v1", "Namespace", "bystander"))
     theirs = (config_map("theirs"), limit_range(name="theirs", max={"cpu": "1"}))
     theirs = [admin.create(within("bystander", each)) for each in theirs]
-    theirs.append(admin.create(manifest("scheduling.k8s.io/v1", "PriorityClass", "theirs", value=1)))
+    theirs.append(
+        admin.create(manifest("scheduling.k8s.io/v1", "PriorityClass", "theirs", value=1))
+    )
     quota = admin.create(within("bystander", resource_quota({"pods": "1"}, name="theirs")))
     eventually(admin, lambda: admin.read(quota)["status"])
     before = [admin.read(each) for each in (*theirs, quota)]

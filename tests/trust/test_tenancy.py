@@ -4,11 +4,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from pytest_quota.harness.barrier import refusal_of
 from pytest_quota.kube.client import Client
 from pytest_quota.kube.discovery import discover
 from pytest_quota.manifests import pod
 from pytest_quota.standins.cluster_quota import cluster_quotas
-from pytest_quota.harness.barrier import refusal_of
 from tests.rigs import tenancy
 from tests.rigs.openshift import openshift_api, uid_ranges
 from tests.rigs.planes import own_plane
@@ -28,7 +28,9 @@ def restricted(tmp_path_factory):
             yield plane, Client(admin.transport, discover(admin.transport).kinds)
 
 
-def test_every_suite_passes_with_the_shipped_roles_under_restricted_pod_security(restricted, tmp_path):
+def test_every_suite_passes_with_the_shipped_roles_under_restricted_pod_security(
+    restricted, tmp_path
+):
     plane, admin = restricted
     connection = tenancy.account(admin, plane, tmp_path, "gate", ROLES)
     result = run(tmp_path, "-n", 2, "-rs", connection=connection)
@@ -56,12 +58,13 @@ def test_an_injected_sidecar_and_late_objects(restricted, tmp_path):
 
 def test_rewritten_requests_skip_only_what_they_change(restricted, tmp_path):
     plane, admin = restricted
+    spoilt = "test_pods.py::test_a_limit_stands_in_for_a_missing_request"
     with tenancy.pod_webhook(admin, tenancy.override_requests):
-        result = run(tmp_path, "test_init_containers.py", "-rs", connection=plane.cluster.connection)
+        result = run(
+            tmp_path, "test_init_containers.py", spoilt, connection=plane.cluster.connection
+        )
     assert_green(result, skips=True)
-    assert result.having("skipped") == [
-        "suites/test_init_containers.py::test_each_resource_and_side_has_its_own_winner"
-    ]
+    assert result.having("skipped") == [f"suites/{spoilt}"]
 
 
 def test_projects_and_applied_quotas_on_a_stand_in_for_openshifts_api(restricted, tmp_path):
