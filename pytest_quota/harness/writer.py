@@ -13,6 +13,7 @@ from ..kube.client import Client
 from ..kube.transport import ApiError, NotPermitted, OutcomeUnknown
 from ..labels import WRITE
 from ..model.admission import predict_create, predict_update
+from ..model.defaulting import defaulted_pod
 from ..model.defects import Defect
 from ..model.errors import MalformedQuantity
 from ..model.kinds import POD, RESOURCE_QUOTA
@@ -27,6 +28,7 @@ from ..model.manifest import (
     name_of,
     ref_of,
 )
+from ..model.pods import Demand
 from ..model.quota import Standing
 from ..model.recounts import Staleness, Write, known_staleness, waits_for_recount
 from ..model.verdict import Admitted, Cause, Refusal, Verdict
@@ -140,6 +142,8 @@ class Writer:
         if group_kind_of(manifest) != POD or not target.webhooks.change_pods:
             return manifest
         self._accounts.record.pods_changed = True
+        with suppress(MalformedQuantity):  # pod-level defaults are set before any webhook is called
+            manifest = defaulted_pod(manifest, Demand({}, {}), target.rules)
         return target.webhooks.effective(manifest, self._bench.client, target.home)
 
     def predict(self, request: Request, new: Manifest, ledger: Ledger) -> list[Verdict]:

@@ -49,7 +49,7 @@ def inject_sidecar(created):
 
 
 def override_requests(created):
-    """As OpenShift's ClusterResourceOverride does: a cpu request becomes 10m if there is a limit."""
+    """Like OpenShift's ClusterResourceOverride: under a cpu limit, the request becomes 10m."""
     return [
         {"op": "add", "path": f"/spec/containers/{index}/resources/requests/cpu", "value": "10m"}
         for index, each in enumerate(created["spec"]["containers"])

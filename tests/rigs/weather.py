@@ -48,7 +48,7 @@ def broken_watches():
 
 
 def lost_writes(share=0.15):
-    """A write is lost on its way there, or its answer is lost or turned into a gateway's timeout."""
+    """A write is lost on its way there, or its answer is lost or turned into a timeout."""
     chance = Random(1)
 
     def intercept(request, forward):
