@@ -69,3 +69,12 @@ def test_up_says_how_to_reach_it_and_stops_on_request(tmp_path):
         process.send_signal(signal.SIGTERM)
     assert finish(process, tmp_path).code == 0
     assert not Path(connection.kubeconfig).exists()
+
+
+def test_where_the_deployer_cannot_run_its_tests_skip_with_the_reason(tmp_path):
+    (tmp_path / "unshare").write_text("#!/bin/sh\necho 'Operation not permitted' >&2; exit 1")
+    (tmp_path / "unshare").chmod(0o700)
+    path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
+    result = run(tmp_path, "test_rolling_update.py::TestDeploymentConfig", PATH=path)
+    assert set(result.outcomes.values()) == {"skipped"}
+    assert "no user namespaces (Operation not permitted)" in result.output

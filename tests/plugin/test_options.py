@@ -6,7 +6,8 @@ import pytest
 
 from pytest_quota.kube.connection import Connection
 from pytest_quota.plugin.configuration import settings_of
-from tests.rigs.proxy import write_kubeconfig
+from tests.rigs.proxy import Response, proxy, write_kubeconfig
+from tests.rigs.runs import run
 
 
 def said(pytester, code, *arguments):
@@ -90,3 +91,16 @@ def test_a_path_after_a_space_does_not_move_pytests_root(pytester, tmp_path):
     result = pytester.runpytest_subprocess("-v", "-W", "error", "--quota-reports", tmp_path)
     result.assert_outcomes(passed=1)
     result.stdout.fnmatch_lines(["wanted/test_it.py::test_it PASSED*"])
+
+
+def test_the_header_flags_a_release_newer_than_any_that_was_run(plane, tmp_path):
+    def intercept(request, forward):
+        newer = Response(200, {"gitVersion": "v1.40.1"})
+        return newer if request.path == "/version" else forward(request)
+
+    with proxy(plane.cluster.connection, tmp_path, intercept) as connection:
+        test = "test_known_defects.py::test_a_limit_past_the_largest_suffix_is_kept"
+        result = run(tmp_path, test, connection=connection)
+    assert "quota target: context rig, Kubernetes 1.40.1" in result.output
+    assert "1.40 is newer than any release" in result.output
+    assert list(result.outcomes.values()) == ["known defect"]

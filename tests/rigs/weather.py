@@ -26,6 +26,11 @@ def throttling(share=0.02):
     return intercept
 
 
+def too_old():
+    gone = Response.error(410, "Expired", "too old resource version").body
+    return Response(200, events=iter([{"type": "ERROR", "object": gone}]))
+
+
 def broken_watches():
     """Every watch is cut after two events, and every third is told that its version is too old."""
     watches = count()
@@ -38,8 +43,7 @@ def broken_watches():
         if not request.watch:
             return forward(request)
         if next(watches) % 3 == 1:
-            gone = Response.error(410, "Expired", "too old resource version").body
-            return Response(200, events=iter([{"type": "ERROR", "object": gone}]))
+            return too_old()
         response = forward(request)
         response.events = response.events and cut(response.events)
         return response

@@ -14,6 +14,7 @@ from tests.rigs.openshift import openshift_api, uid_ranges
 from tests.rigs.planes import own_plane
 from tests.rigs.proxy import proxy
 from tests.rigs.runs import SAMPLE, assert_green, run
+from tests.rigs.weather import too_old
 
 ROLES = ("pytest-quota-fixtures", "pytest-quota-suites")
 
@@ -82,3 +83,16 @@ def test_projects_and_applied_quotas_on_a_stand_in_for_openshifts_api(restricted
     assert_green(result)
     assert "OpenShift 4.21.0, Kubernetes 1.34.3" in result.output
     assert len(requesters) == 3
+
+
+def test_a_watch_that_lost_revisions_of_a_cluster_quota_is_no_pass(restricted, tmp_path):
+    def intercept(request, forward):
+        if request.watch and request.plural == "clusterresourcequotas":
+            return too_old()
+        return forward(request)
+
+    test = "test_cluster_quota_totals.py::test_a_deletion_is_released"
+    with proxy(restricted[0].cluster.connection, tmp_path, intercept) as connection:
+        result = run(tmp_path, test, connection=connection)
+    assert result.outcomes == {f"suites/{test}": "skipped"}
+    assert "some revisions were lost" in result.output
