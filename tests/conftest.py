@@ -1,12 +1,21 @@
 """Real control planes for the project's own tests."""
 
 import pytest
+from platformdirs import user_cache_path
 
 from pytest_quota.clusters.binaries import control_plane_programs
 from pytest_quota.clusters.embedded import control_plane
 from pytest_quota.kube.client import Client
 from pytest_quota.kube.discovery import discover
 from pytest_quota.kube.transport import Transport
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_cache():
+    """pytester moves HOME, and each of its runs would then fetch the programs again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(user_cache_path()))
+        yield
 
 
 @pytest.fixture(scope="session")
