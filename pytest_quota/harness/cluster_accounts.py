@@ -23,8 +23,8 @@ from .bench import Bench
 from .difference import table
 from .failures import Category, Disagreement
 from .record import Record, Statuses
+from .request import Request
 from .settling import Books
-from .writer import Request
 
 _TOTAL = "total"
 

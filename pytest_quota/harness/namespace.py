@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ..errors import ClusterError
@@ -19,7 +20,8 @@ from .accounts import Accounts
 from .bench import Bench
 from .difference import difference_table, differences
 from .record import Record, Step, action
-from .writer import Request, Spanning, Writer
+from .request import Request, Route
+from .writer import Spanning, Writer
 
 # Controllers remove these within moments, so a deletion is not over until they have.
 _PASSING_FINALIZERS = {"kubernetes.io/pvc-protection", "batch.kubernetes.io/job-tracking"}
@@ -42,6 +44,7 @@ class QuotaNamespace:
         self._writer = Writer(self._accounts, spanning)
         self._numbers: Counter[str] = Counter()
         self._classes: list[Manifest] = []
+        self._route: Route = ""
         self._busy = False
         self._converged = True
 
@@ -49,11 +52,11 @@ class QuotaNamespace:
         """Create an object and return it as stored."""
         __tracebackhide__ = True
         sent = self._addressed(dict(manifest))
-        with self._record.step(action("create", sent, sent, dry_run=dry_run)) as step:
+        with self._record.step(action("create", sent, sent, "", dry_run, self._route)) as step:
             if group_kind_of(sent) in CLASSES and not dry_run:
                 return self._create_class(sent)
             self._begin(sent)
-            return self._writer.write(Request(sent, dry_run=dry_run), step)
+            return self._writer.write(Request(sent, dry_run=dry_run, route=self._route), step)
 
     def patch(
         self,
@@ -68,8 +71,9 @@ class QuotaNamespace:
         old = self.get(obj)
         if subresource == "resize" and Feature.RESIZE_SUBRESOURCE not in self._bench.target.rules:
             subresource = ""
-        request = Request(merged(old, patch), old, dict(patch), subresource, dry_run)
-        with self._record.step(action("patch", old, dict(patch), subresource, dry_run)) as step:
+        how = (dict(patch), subresource, dry_run, self._route)
+        request = Request(merged(old, patch), old, *how)
+        with self._record.step(action("patch", old, *how)) as step:
             self._begin(request.new)
             self._ledger.put(old)
             return self._writer.write(request, step)
@@ -79,10 +83,11 @@ class QuotaNamespace:
         __tracebackhide__ = True
         subject = self._here(obj)
         options = None if grace_seconds is None else {"gracePeriodSeconds": grace_seconds}
-        with self._record.step(action("delete", subject, options)) as step:
+        with self._record.step(action("delete", subject, options, route=self._route)) as step:
             self._begin(subject)
             self._accounts.come_to_rest()
-            answer = self._bench.client.delete(subject, grace_seconds)
+            client, evict = self._bench.client, self._route == "eviction"
+            answer = client.evict(subject) if evict else client.delete(subject, grace_seconds)
             if remaining := self._remains(subject, answer):
                 self._ledger.put(remaining)
             else:
@@ -113,6 +118,15 @@ class QuotaNamespace:
         """Status agrees with the model, and still does after a recount."""
         __tracebackhide__ = True
         self._converge(restore=True)
+
+    @contextmanager
+    def _by(self, route: Route) -> Iterator[None]:
+        """The block's writes take this route. The model expects the same of every route."""
+        self._route = route
+        try:
+            yield
+        finally:
+            self._route = ""
 
     def _create_class(self, sent: Manifest) -> Manifest:
         marks = sent["metadata"]["annotations"]

@@ -18,7 +18,7 @@ from .difference import table
 from .failures import Category, Disagreement, KnownDefect
 from .namespace import QuotaNamespace
 from .record import Step
-from .writer import Request
+from .request import Request
 
 _THREADS = 16
 _MOST_SENDS = 50

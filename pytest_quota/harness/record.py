@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from ..model.kinds import SECRET
 from ..model.manifest import GroupKind, Manifest, group_kind_of, name_of
 from ..model.quota import Status
+from .request import Route
 
 Statuses = dict[str, Status]
 Verb = Literal["create", "patch", "delete", "check"]
@@ -27,6 +28,7 @@ class Step:
     """The manifest of a create, or the merge patch of a patch. Never a secret's values."""
     subresource: str = ""
     dry_run: bool = False
+    route: Route = ""
     started: float = field(default_factory=time)
     ended: float = 0
     answer: str = ""
@@ -96,14 +98,20 @@ def action(
     body: Manifest | None = None,
     subresource: str = "",
     dry_run: bool = False,
+    route: Route = "",
 ) -> Step:
     group_kind, name = group_kind_of(subject), name_of(subject)
     if body and group_kind == SECRET:
         body = _without_values(body)
-    words = (verb, subresource and f"{subresource} of", f"{group_kind.kind}/{name}")
+    words = (
+        verb,
+        subresource and f"{subresource} of",
+        f"{group_kind.kind}/{name}",
+        route and f"by {route}",
+    )
     title = " ".join(filter(None, words)) + (" (dry run)" if dry_run else "")
     namespace = subject["metadata"].get("namespace") or ""
-    return Step(title, verb, namespace, group_kind, name, body, subresource, dry_run)
+    return Step(title, verb, namespace, group_kind, name, body, subresource, dry_run, route)
 
 
 def _without_values(secret: Manifest) -> Manifest:

@@ -5,13 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Protocol
 
 from ..errors import ClusterError
-from ..kube.client import Client
-from ..kube.transport import ApiError, NotPermitted, OutcomeUnknown
-from ..labels import WRITE
+from ..kube.transport import ApiError, OutcomeUnknown
 from ..model.admission import predict_create, predict_update
 from ..model.defaulting import defaulted_pod
 from ..model.defects import Defect
@@ -21,7 +18,6 @@ from ..model.ledger import Ledger
 from ..model.manifest import (
     GroupKind,
     Manifest,
-    annotation,
     dig,
     group_kind_of,
     merged,
@@ -37,37 +33,11 @@ from .accounts import Accounts
 from .answers import Answer
 from .failures import Category, Disagreement, KnownDefect
 from .record import Step
+from .request import Request
 
 _MOST_SENDS = 8
 _CLASS_FIELDS = ("priorityClassName", "runtimeClassName", "storageClassName")
 _UNKNOWN_CLASS = re.compile(r"no PriorityClass with name|pod rejected: |must support resize")
-
-
-@dataclass(frozen=True)
-class Request:
-    new: Manifest
-    old: Manifest | None = None
-    patch: Manifest | None = None
-    subresource: str = ""
-    dry_run: bool = False
-
-    def send(self, client: Client, *, dry_run: bool = False) -> Answer:
-        dry_run = dry_run or self.dry_run
-        try:
-            if self.patch is None:
-                return client.post(self.new, dry_run=dry_run)
-            return client.patch(
-                self.new, self.patch, self.subresource, dry_run=dry_run, once=not dry_run
-            )
-        except NotPermitted:
-            raise
-        except ApiError as error:
-            return error
-
-    def find_out(self, client: Client) -> Manifest | None:
-        """The object, if a create whose answer was lost did happen. A patch is safe to repeat."""
-        found = client.read(self.new) if self.patch is None else None
-        return found if found and annotation(found, WRITE) == annotation(self.new, WRITE) else None
 
 
 class Spanning(Protocol):

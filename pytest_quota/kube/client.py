@@ -13,6 +13,7 @@ PAGE = 500
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _JSON_PATCH = {"Content-Type": "application/json-patch+json"}
 _MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
+_APPLY_PATCH = {"Content-Type": "application/apply-patch+yaml"}
 
 
 class Client:
@@ -22,13 +23,8 @@ class Client:
 
     def get(self, group_kind: GroupKind, name: str, namespace: str = "") -> Manifest | None:
         kind = self.kinds[group_kind]
-        try:
-            found = self.transport.request("GET", path(kind, namespace, name), headers=accept(kind))
-        except ApiError as error:
-            if error.code == 404:
-                return None
-            raise
-        return typed(found, kind)
+        found = self._if_there("GET", path(kind, namespace, name), headers=accept(kind))
+        return found and typed(found, kind)
 
     def pages(
         self, group_kind: GroupKind, namespace: str = "", selector: str = "", metadata: bool = False
@@ -90,6 +86,19 @@ class Client:
             "PATCH", where, patch, query=_dry(dry_run), headers=_MERGE_PATCH, once=once
         )
 
+    def put(self, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        """Sent once, like `post`."""
+        where = self._path_to(manifest, name_of(manifest))
+        return self.transport.request("PUT", where, manifest, query=_dry(dry_run), once=not dry_run)
+
+    def apply(self, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        """A server-side apply that takes over every field that it names. Sent once, like `post`."""
+        where = self._path_to(manifest, name_of(manifest))
+        query = _dry(dry_run) | {"fieldManager": "pytest-quota", "force": "true"}
+        return self.transport.request(
+            "PATCH", where, manifest, query=query, headers=_APPLY_PATCH, once=not dry_run
+        )
+
     def overwrite_status(self, manifest: Manifest, status: Manifest) -> Manifest:
         where = self._path_to(manifest, name_of(manifest), "status")
         patch = [{"op": "add", "path": "/status", "value": status}]
@@ -98,18 +107,26 @@ class Client:
     def delete(self, manifest: Manifest, grace_seconds: int | None = None) -> Manifest | None:
         """The server's answer, a Status or the object. None if the object was already gone."""
         options = {"propagationPolicy": "Background", "gracePeriodSeconds": grace_seconds}
-        try:
-            return self.transport.request(
-                "DELETE", self._path_to(manifest, name_of(manifest)), options
-            )
-        except ApiError as error:
-            if error.code == 404:
-                return None
-            raise
+        return self._if_there("DELETE", self._path_to(manifest, name_of(manifest)), options)
+
+    def evict(self, pod: Manifest) -> Manifest | None:
+        """What remains of the pod."""
+        self._if_there("POST", self._path_to(pod, name_of(pod), "eviction"), eviction(name_of(pod)))
+        return self.read(pod)
 
     def delete_all(self, group_kind: GroupKind, namespace: str, selector: str) -> None:
         where = path(self.kinds[group_kind], namespace)
         self.transport.request("DELETE", where, query={"labelSelector": selector})
+
+    def _if_there(
+        self, method: str, where: str, body: object = None, headers: Mapping[str, str] | None = None
+    ) -> Manifest | None:
+        try:
+            return self.transport.request(method, where, body, headers=headers)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
 
     def _path_to(self, manifest: Manifest, *rest: str) -> str:
         known = self.kinds.of(manifest)
@@ -123,6 +140,10 @@ def path(kind: Kind, namespace: str = "", *rest: str) -> str:
     return "/".join(
         [root, *(quote(part, safe="") for part in (*scope, kind.plural, *rest) if part)]
     )
+
+
+def eviction(pod: str) -> Manifest:
+    return {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
 
 
 def accept(kind: Kind, metadata: bool = False, suffix: str = "") -> dict[str, str]:

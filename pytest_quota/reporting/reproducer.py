@@ -9,6 +9,7 @@ import yaml
 
 from ..documents.writing import printable
 from ..harness.record import Record, Step
+from ..kube.client import eviction
 from ..labels import RECOUNT, RUN, WRITE
 from ..model.kinds import CLUSTER_QUOTA, LIMIT_RANGE, NAMESPACE, RESOURCE_QUOTA
 from ..model.manifest import Manifest, merged
@@ -17,6 +18,11 @@ from ..model.manifest import Manifest, merged
 _PAUSE = "sleep 1"
 _TAKE_A_MOMENT = {NAMESPACE, RESOURCE_QUOTA, CLUSTER_QUOTA, LIMIT_RANGE}
 _FORCE_A_RECOUNT = json.dumps({"spec": {"hard": {RECOUNT: "1"}}})
+_SENDING = {
+    "": ("create",),
+    "PUT": ("replace",),
+    "server-side apply": ("apply", "--server-side", "--force-conflicts"),
+}
 
 
 class _Dumper(yaml.SafeDumper):
@@ -61,11 +67,15 @@ def _commands(step: Step) -> Iterator[str]:
     flags = ["--dry-run=server"] if step.dry_run else []
     if step.verb == "create":
         # Every line of a nested YAML value is indented, so none can end the here-document.
-        yield f"{_kubectl(step.namespace, 'create', *flags, '-f', '-')} <<'EOF'\n{_yaml(step)}EOF"
+        yield f"{_send(step, flags)} <<'EOF'\n{_yaml(step)}EOF"
+    elif step.verb == "patch" and step.route:
+        yield f"{_patch(step, ['--dry-run=client', '-o', 'json'])} | {_send(step, flags)}"
     elif step.verb == "patch":
-        flags += [f"--subresource={step.subresource}"] if step.subresource else []
-        patch = ("--type=merge", "-p", _json(step.body))
-        yield _kubectl(step.namespace, "patch", _object(step), *flags, *patch)
+        yield _patch(step, flags)
+    elif step.route == "eviction":
+        where = f"/api/v1/namespaces/{step.namespace}/pods/{step.name}/eviction"
+        body = shlex.quote(_json(eviction(step.name)))
+        yield f"echo {body} | {_kubectl('', 'create', '--raw', where, '-f', '-')}"
     elif step.verb == "delete":
         flags += [f"--grace-period={step.body['gracePeriodSeconds']}"] if step.body else []
         flags += ["--force"] if "--grace-period=0" in flags else []
@@ -78,6 +88,16 @@ def _commands(step: Step) -> Iterator[str]:
         yield _comment("kubectl cannot send these at once: run the test itself.")
     if step.verb in ("patch", "delete") or step.group_kind in _TAKE_A_MOMENT:
         yield _PAUSE
+
+
+def _send(step: Step, flags: list[str]) -> str:
+    return _kubectl(step.namespace, *_SENDING[step.route], *flags, "-f", "-")
+
+
+def _patch(step: Step, flags: list[str]) -> str:
+    part = [f"--subresource={step.subresource}"] if step.subresource else []
+    patch = ("--type=merge", "-p", _json(step.body))
+    return _kubectl(step.namespace, "patch", _object(step), *flags, *part, *patch)
 
 
 def _kubectl(namespace: str, *words: str) -> str:

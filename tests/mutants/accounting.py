@@ -64,6 +64,31 @@ def failed_pod_never_released(rig):
     rig.show("pods", failed)
 
 
+@unreleased("routes", used("pods", "0", "1"))
+def evicted_pod_never_released(rig):
+    evicted = set()
+
+    @rig.on("POST", "pods")
+    def _(request, forward):
+        if request.subresource == "eviction":
+            evicted.add(request.namespace)
+        return forward(request)
+
+    @rig.rewrite_status
+    def _(quota, old, why):
+        if quota["metadata"]["namespace"] in evicted:
+            quota["status"]["used"] |= old["used"]
+
+
+@miscounted("routes", used("services", "1", "2"))
+def put_charged_as_a_create(rig):
+    @rig.on("PUT", "services")
+    def _(request, forward):
+        response = forward(request)
+        rig.shift_usage(request.namespace, "services", +1)
+        return response
+
+
 @miscounted("storage", used("requests.storage", "1Gi", 2 * 2**30))
 def claim_charged_twice(rig):
     rig.miscount("requests.storage", [CHARGE], lambda old, new: 2 * new - old)

@@ -3,6 +3,7 @@
 import re
 from threading import Lock
 
+from pytest_quota.kube.waiting import Wait
 from pytest_quota.model.manifest import dig, name_of
 from tests.rigs.proxy import Response
 
@@ -51,6 +52,18 @@ def racing_creates_lose_an_update(rig):
                 lost.add(request.namespace)
                 rig.shift_usage(request.namespace, "pods", -1)
             in_flight.remove(request)
+        return response
+
+
+@unchecked("routes", admits("requests.cpu=401m"))
+def apply_passes_a_full_quota(rig):
+    @rig.on("PATCH", "pods")
+    def _(request, forward):
+        for _ in Wait(rig.client.transport, 2, pause=0.01):
+            response = forward(request)
+            if response.code != 403 or "apply" not in request.headers["content-type"]:
+                break
+            rig.shift_usage(request.namespace, "requests.cpu", -1)
         return response
 
 

@@ -22,12 +22,13 @@ AWKWARD = {
 
 
 def test_the_commands_repeat_the_actions_exactly(admin, context, tmp_path, monkeypatch):
-    quota, kept, gone, notes = (
+    quota, kept, gone, evicted, notes = (
         merged(each, {"metadata": {"namespace": NAMESPACE}})
         for each in (
             resource_quota({"requests.cpu": "1"}, name="compute"),
             pod(requests={"cpu": "400m"}, name="kept"),
             pod(requests={"cpu": "100m"}, name="gone"),
+            pod(requests={"cpu": "200m"}, name="evicted"),
             manifest("v1", "ConfigMap", "notes") | {"data": AWKWARD},
         )
     )
@@ -37,6 +38,10 @@ def test_the_commands_repeat_the_actions_exactly(admin, context, tmp_path, monke
         action("create", gone, gone),
         action("patch", notes, {"metadata": {"annotations": AWKWARD}}),
         action("delete", gone, {"gracePeriodSeconds": 0}),
+        action("create", evicted, evicted, route="server-side apply"),
+        action("patch", quota, {"spec": {"hard": {"requests.cpu": "2"}}}, route="PUT"),
+        action("patch", quota, {"spec": {"hard": {"pods": "3"}}}, route="server-side apply"),
+        action("delete", evicted, route="eviction"),
     ]
     steps[0].answer = AWKWARD["lines"]
     commands = script(Record(steps), f"test_a.py::test_b[{AWKWARD['lines']}]")
@@ -45,7 +50,7 @@ def test_the_commands_repeat_the_actions_exactly(admin, context, tmp_path, monke
     monkeypatch.setenv("KUBECACHEDIR", str(tmp_path / "cache"))
     shown = subprocess.check_output(["sh", "-ec", commands], cwd=tmp_path, text=True)
 
-    assert re.search(r"requests.cpu +400m +1\n", shown)
+    assert re.search(r"pods +1 +3\nrequests.cpu +400m +2\n", shown)
     stored = admin.read(notes)
     assert stored["data"] == stored["metadata"]["annotations"] == AWKWARD
     assert not (tmp_path / "owned").exists()
