@@ -68,10 +68,9 @@ def failed_pod_never_released(rig):
 def evicted_pod_never_released(rig):
     evicted = set()
 
-    @rig.on("POST", "pods")
+    @rig.on("POST", "pods/eviction")
     def _(request, forward):
-        if request.subresource == "eviction":
-            evicted.add(request.namespace)
+        evicted.add(request.namespace)
         return forward(request)
 
     @rig.rewrite_status

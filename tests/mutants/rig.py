@@ -59,14 +59,16 @@ class Rig(ExitStack):
     def intercept(self, intercept):
         self._intercepts.append(intercept)
 
-    def on(self, method, plural):
-        """Decorates an intercept of one sort of request."""
+    def on(self, method, resource):
+        """Decorates an intercept of one sort of request. `resource` may be `pods/eviction`."""
+        plural, _, subresource = resource.partition("/")
+        sort = method, plural, subresource
 
         def add(intercept):
             self.intercept(
                 lambda request, forward: (
                     intercept(request, forward)
-                    if (request.method, request.plural) == (method, plural)
+                    if (request.method, request.plural, request.subresource) == sort
                     else forward(request)
                 )
             )
