@@ -1,7 +1,7 @@
 """`pytest-quota run`: the installed suites, from any folder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -20,16 +20,26 @@ def run(arguments: Sequence[str]) -> int:
         for index, (previous, argument) in enumerate(pairwise(["", *arguments]))
         if _names_tests(previous, argument)
     }
+    root = _root(named.values(), suites)
     return pytest.main(
         [
-            # No ini file or conftest.py that happens to lie nearby applies, and test ids are the
-            # same wherever the suites are installed, so that summaries compare.
-            *("-c", os.devnull, "--rootdir", str(suites.parent), "--confcutdir", str(suites)),
+            # No ini file or conftest.py that happens to lie near the suites applies.
+            *("-c", os.devnull, "--rootdir", str(root), "--confcutdir", str(suites)),
             *("-o", f"cache_dir={Path.cwd() / '.pytest_cache'}"),
             *([] if named else [str(suites)]),
             *(named.get(index, argument) for index, argument in enumerate(arguments)),
         ]
     )
+
+
+def _root(tests: Iterable[str], suites: Path) -> Path:
+    """Test ids start here. The suites' never change, so that summaries compare."""
+    paths = [Path(os.path.normpath(Path.cwd() / test.partition("::")[0])) for test in tests]
+    if not paths or any(path.is_relative_to(suites) for path in paths):
+        return suites.parent
+    if all(path.is_relative_to(Path.cwd()) for path in paths):
+        return Path.cwd()
+    return Path(os.path.commonpath([path.parent for path in paths]))
 
 
 def _names_tests(previous: str, argument: str) -> bool:

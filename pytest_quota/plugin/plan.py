@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -30,6 +31,7 @@ class Plan(NamedTuple):
 
     @staticmethod
     def of(collected: Sequence[pytest.Item], selected: Sequence[pytest.Item]) -> Plan:
+        _require_distinct_ids(collected)
         chosen = set(selected)
         found = {item.nodeid: _planned(item, item in chosen) for item in collected}
         left_out = (test for test in _rest_of_the_suites(collected) if test.id not in found)
@@ -45,6 +47,17 @@ class Plan(NamedTuple):
     @property
     def has_suites(self) -> bool:
         return any(test.selected and test.profile for test in self.tests)
+
+
+def _require_distinct_ids(items: Sequence[pytest.Item]) -> None:
+    """Outside its root, pytest leaves the path out of an id. One result would hide the other."""
+    paths: dict[str, Path] = {}
+    for item in items:
+        if (other := paths.setdefault(item.nodeid, item.path)) != item.path:
+            raise pytest.UsageError(
+                f"{other} and {item.path} both have a test with the id {item.nodeid}: "
+                "name a folder that holds both, in place of the files"
+            )
 
 
 def _planned(item: pytest.Item, selected: bool) -> Planned:
