@@ -12,6 +12,7 @@ from pytest_quota.manifests import (
     pod,
     ports,
     priority_class,
+    resized,
     resource_quota,
     scope,
     service,
@@ -51,6 +52,23 @@ def test_a_repeated_create_at_a_full_quota_says_that_it_exists(quota_namespace):
 def test_a_limit_past_the_largest_suffix_is_kept(quota_namespace):
     quota_namespace.create(resource_quota({"requests.memory": "1000E"}))
     quota_namespace.create(pod(requests=SMALL))
+
+
+@about(Defect.HUGE_INTEGER_REFUSED)
+def test_a_storage_class_can_be_limited_to_petabytes(quota_namespace):
+    quota_namespace.create(
+        resource_quota({"vast.storageclass.storage.k8s.io/requests.storage": "9Pi"})
+    )
+
+
+@about(Defect.RESIZE_ADDS_ANY_RESOURCE)
+@pytest.mark.quota_profile("extended")
+@pytest.mark.quota_needs("resize-subresource")
+def test_a_resize_adds_nothing_but_cpu_and_memory(quota_namespace):
+    stored = quota_namespace.create(pod())
+    disk = resized(stored, "app-0", {"ephemeral-storage": "1Gi"})
+    with refused("only cpu and memory"):
+        quota_namespace.patch(stored, disk, subresource="resize")
 
 
 @about(Defect.NODE_PORTS_NOT_RELEASED)

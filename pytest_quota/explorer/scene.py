@@ -93,7 +93,7 @@ class Scene:
 
     def spelt(self, amount: Quantity) -> object:
         """As a rule the usual text. At times another spelling, and rarely another value."""
-        if not self.one_in(8):
+        if not self.one_in(8) or amount.is_past_64_bits_in_thousandths:
             return str(amount)
         plain = Decimal(amount.nanos) / UNIT
         spellings = (
@@ -133,6 +133,8 @@ class Scene:
                 else predict_create(self.ledger, new)
             )
             if isinstance(verdict, Admitted):
+                # Raises NotModelled, so that the step is left out, if no status can be predicted.
+                Ledger(self.ledger.context, [*self.ledger, verdict.manifest]).statuses()
                 self._keep(verdict.manifest)
         self.steps.append(step)
 

@@ -9,6 +9,9 @@ from ..kube.transport import ApiError, NotPermitted
 from ..model import pods
 from ..model.manifest import Manifest, items, merged
 
+# We ask what becomes of the containers, and a refusal for one of these would hide it.
+_MAY_BE_REFUSED = ("overhead", "resources")
+
 
 class PodWebhooks(NamedTuple):
     canary: Manifest | None = None
@@ -38,7 +41,8 @@ class PodWebhooks(NamedTuple):
         if self.canary is None:
             return pod
         try:
-            shown = client.post(merged(pod, {"metadata": {"namespace": aside}}), dry_run=True)
+            plain = {"metadata": {"namespace": aside}, "spec": dict.fromkeys(_MAY_BE_REFUSED)}
+            shown = client.post(merged(pod, plain), dry_run=True)
         except NotPermitted:
             raise
         except ApiError:  # the pod is invalid, but the webhooks come before validation

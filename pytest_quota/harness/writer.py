@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from ..errors import ClusterError
+from ..errors import ClusterError, Lacking
 from ..kube.transport import ApiError, OutcomeUnknown
 from ..model.admission import predict_create, predict_update
 from ..model.defaulting import defaulted_pod
 from ..model.defects import Defect
 from ..model.errors import MalformedQuantity
-from ..model.kinds import POD, RESOURCE_QUOTA
+from ..model.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA
 from ..model.ledger import Ledger
+from ..model.limit_range import possible_defaults
 from ..model.manifest import (
     GroupKind,
     Manifest,
@@ -112,8 +113,11 @@ class Writer:
         if group_kind_of(manifest) != POD or not target.webhooks.change_pods:
             return manifest
         self._accounts.record.pods_changed = True
-        with suppress(MalformedQuantity):  # pod-level defaults are set before any webhook is called
-            manifest = defaulted_pod(manifest, Demand({}, {}), target.rules)
+        first, *others = possible_defaults(self._ledger.all_of(LIMIT_RANGE))
+        if others and target.webhooks.rewrite:
+            raise Lacking("unchanged-pods", "webhooks rewrite a default that is picked by chance")
+        with suppress(MalformedQuantity):  # defaults are set before any webhook is called
+            manifest = defaulted_pod(manifest, Demand({}, {}) if others else first, target.rules)
         return target.webhooks.effective(manifest, self._bench.client, target.home)
 
     def predict(self, request: Request, new: Manifest, ledger: Ledger) -> list[Verdict]:

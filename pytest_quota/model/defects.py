@@ -34,6 +34,9 @@ class Defect(Enum):
     HUGE_LIMIT_WRAPS = Entry(
         _PULL + "141348", "a value past 64 bits wraps around and passes a LimitRange's max"
     )
+    HUGE_INTEGER_REFUSED = Entry(
+        _PULL + "141349", "a limit of 9Pi on a storage class is refused as not being an integer"
+    )
     LARGEST_SUFFIX_LOST = Entry(_ISSUE + "141249", "a limit of 1000E is stored as 1")
     RANGE_BLOCKS_CLAIM_EDIT = Entry(
         _PULL + "142170", "a later LimitRange refuses edits that leave a claim's size alone"
@@ -68,6 +71,11 @@ class Defect(Enum):
     OVERHEAD_NOT_CHARGED = Entry(_ISSUE + "99577", "pod overhead is not charged", Span(last=20))
     RESIZE_NOT_RELEASED = Entry(
         _ISSUE + "127132", "a pod resized down stays charged until a recount", Span(last=31)
+    )
+    RESIZE_ADDS_ANY_RESOURCE = Entry(
+        _PULL + "135084",
+        "a resize may add any resource to a container that has no requests, or no limits",
+        Span(32, 34),
     )
     CREATE_DELETE_RACE = Entry(
         _SOURCE + "pkg/controller/resourcequota/resource_quota_controller.go",

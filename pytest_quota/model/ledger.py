@@ -13,7 +13,7 @@ from .kinds import POD, RESOURCE_QUOTA
 from .manifest import GroupKind, Manifest, Ref, dig, ref_of
 from .quantity import ZERO, Notation
 from .quota import Quota, Standing, Status
-from .resources import Resources
+from .resources import Resources, is_extended
 from .rules import Rules
 
 
@@ -43,6 +43,10 @@ class Ledger:
 
     def statuses(self) -> dict[str, Status]:
         for name, (quota, used) in self.standings.items():
+            for key, amount in used.items():
+                # Most such figures make the status invalid, so that it is never written again.
+                if amount.is_past_64_bits_in_thousandths and is_extended(key):
+                    raise NotModelled(f"the usage of {key} in {name}, which is past 9.2P")
             # Such a sum reads back as less if the order of objects gives it a binary suffix.
             for key in (key for key, amount in used.items() if amount.is_past_64_bits):
                 parts = (charge.get(key, ZERO) for charge in self.charges(quota).values())

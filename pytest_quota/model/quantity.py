@@ -62,6 +62,10 @@ class Quantity:
         return self.nanos > LARGEST_INT64 * UNIT
 
     @property
+    def is_past_64_bits_in_thousandths(self) -> bool:
+        return self.nanos > LARGEST_INT64 * MILLI
+
+    @property
     def is_past_largest_suffix(self) -> bool:
         """Whether its shortest text would need the suffix after `E`, as 1000E does."""
         return self.notation is Notation.DECIMAL and bool(self) and self.nanos % 10**30 == 0

@@ -12,6 +12,7 @@ steps:
       containers:
       - name: app
         resources: {limits: {memory: 128Mi}}
+  refused: false
 - patch: Pod/bounded
   subresource: resize
   with: &too-much

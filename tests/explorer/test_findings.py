@@ -14,6 +14,7 @@ from pytest_quota.model.recounts import Write, known_staleness
 from pytest_quota.model.rules import Gate
 
 from ..model.builders import (
+    claim,
     container,
     create,
     demand,
@@ -101,11 +102,18 @@ def test_nor_is_a_usage_past_64_bits_that_may_get_a_binary_suffix():
         used(ledger(quota("memory=1"), pod(containers=both)))
 
 
+def test_nor_is_a_storage_classs_usage_whose_thousandths_overflow():
+    limit = quota("vast.storageclass.storage.k8s.io/requests.storage=1Gi")
+    assert list(used(ledger(limit, claim("9P", storageClassName="vast"))).values()) == ["9P"]
+    with pytest.raises(NotModelled):
+        used(ledger(limit, claim("9Pi", storageClassName="vast")))
+
+
 def test_a_claims_capacity_past_64_bits_is_not_modelled():
-    claim = volume_claim("1Gi", name="claim")
+    stored = volume_claim("1Gi", name="claim")
     with pytest.raises(NotModelled):
         predict_update(
-            Ledger(Context(), [claim]),
-            claim | {"status": {"capacity": {"storage": "10E"}}},
+            Ledger(Context(), [stored]),
+            stored | {"status": {"capacity": {"storage": "10E"}}},
             "status",
         )

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from pytest_quota.model.defects import Defect
@@ -22,6 +24,7 @@ from .builders import (
 )
 
 PAGES = "cpu=1 hugepages-2Mi="
+BY_CLASS = "vast.storageclass.storage.k8s.io/requests.storage"
 
 
 @pytest.mark.parametrize(
@@ -34,6 +37,15 @@ PAGES = "cpu=1 hugepages-2Mi="
             create,
             pod("memory=1Mi", "memory=10E"),
             "403",
+            "admitted",
+        ),
+        (Defect.HUGE_INTEGER_REFUSED, [], create, quota(f"{BY_CLASS}=9Pi"), "admitted", "422"),
+        (
+            Defect.RESIZE_ADDS_ANY_RESOURCE,
+            [pod()],
+            partial(update, subresource="resize"),
+            pod("ephemeral-storage=1Gi"),
+            "422",
             "admitted",
         ),
         (
@@ -84,6 +96,17 @@ def test_a_limit_of_1000e_is_stored_as_one(defects, code):
     books = ledger(defects=defects)
     create(books, quota("memory=1000E"))
     assert create(books, pod("memory=1Mi")).split()[0] == code
+
+
+@pytest.mark.parametrize("amount", ["8Pi", "9223372036854775", "10P", "1e21", "8Ei"])
+def test_other_huge_integers_pass(amount):
+    books = ledger(defects=[Defect.HUGE_INTEGER_REFUSED])
+    assert create(books, quota(f"{BY_CLASS}={amount}")) == "admitted"
+
+
+def test_a_resize_adds_no_other_resource_beside_a_request():
+    books = ledger(pod("cpu=1"), defects=[Defect.RESIZE_ADDS_ANY_RESOURCE])
+    assert "only cpu and memory" in update(books, pod("cpu=1 ephemeral-storage=1Gi"), "resize")
 
 
 def test_a_recount_missed_pods_of_the_short_priority_scope():

@@ -57,6 +57,14 @@ def test_an_injected_sidecar_and_late_objects(restricted, tmp_path):
     assert "webhooks change pods" in result.output
 
 
+@pytest.mark.parametrize("change", [tenancy.inject_sidecar, tenancy.override_requests])
+def test_webhooks_meet_defaults_and_invalid_pods(restricted, tmp_path, change):
+    plane, admin = restricted
+    chosen = ("-k", "pod-level or overhead-without or (limit_range_admission and default)")
+    with tenancy.pod_webhook(admin, change):
+        assert_green(run(tmp_path, *chosen, connection=plane.cluster.connection), skips=True)
+
+
 def test_rewritten_requests_skip_only_what_they_change(restricted, tmp_path):
     plane, admin = restricted
     spoilt = "test_pods.py::test_a_limit_stands_in_for_a_missing_request"

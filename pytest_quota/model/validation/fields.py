@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from ..quantity import ZERO, Quantity
+from ..defects import Defect
+from ..quantity import MILLI, UNIT, ZERO, Notation, Quantity
 from ..resources import COMPUTE, is_extended, is_hugepages, is_native, is_qualified
+from ..rules import Rules
 from ..usage import COMPUTE_KEYS
 from ..verdict import Reason
 
@@ -66,8 +68,17 @@ def container_name_problems(field: str, name: str) -> Iterator[Reason]:
         yield invalid(field, name, "doesn't follow extended resource name standard")
 
 
-def amount_problems(field: str, name: str, amount: Quantity) -> Iterator[Reason]:
+def amount_problems(field: str, name: str, amount: Quantity, rules: Rules) -> Iterator[Reason]:
     if amount < ZERO:
         yield invalid(field, amount, "must be greater than or equal to 0")
-    if not amount.is_whole and (name in COUNT_KEYS or is_extended(name)):
+    if (name in COUNT_KEYS or is_extended(name)) and not _passes_for_whole(amount, rules):
         yield invalid(field, amount, "must be an integer")
+
+
+def _passes_for_whole(amount: Quantity, rules: Rules) -> bool:
+    if not (amount.is_past_64_bits_in_thousandths and Defect.HUGE_INTEGER_REFUSED in rules):
+        return amount.is_whole
+    # Its thousandths overflow: to zero if it is written with G or a larger suffix, else around.
+    if amount.notation is not Notation.BINARY and amount.nanos % (10**9 * UNIT) == 0:
+        return True
+    return ((amount.nanos // MILLI + 2**63) % 2**64 - 2**63) % 1000 == 0

@@ -21,7 +21,9 @@ def pod_problems(pod: Manifest, rules: Rules, path: str = "spec") -> Iterator[Re
     for key in reversed(pods.CONTAINER_LISTS):
         for index, container in enumerate(items(pod, "spec", key)):
             field = f"{path}.{key}[{index}].resources"
-            yield from _demand_problems(field, pods.declared(container), container_name_problems)
+            yield from _demand_problems(
+                field, pods.declared(container), container_name_problems, rules
+            )
     if dig(pod, "spec", "resources") is not None and Feature.POD_LEVEL_RESOURCES in rules:
         yield from _pod_level_problems(f"{path}.resources", pod, rules)
     deadline = dig(pod, "spec", "activeDeadlineSeconds")
@@ -30,13 +32,15 @@ def pod_problems(pod: Manifest, rules: Rules, path: str = "spec") -> Iterator[Re
         yield invalid(f"{path}.activeDeadlineSeconds", deadline, why)
 
 
-def _demand_problems(field: str, demand: pods.Demand, check_name: NameCheck) -> Iterator[Reason]:
+def _demand_problems(
+    field: str, demand: pods.Demand, check_name: NameCheck, rules: Rules
+) -> Iterator[Reason]:
     requests, limits = demand
     for side, amounts in (("limits", limits), ("requests", requests)):
         for name, amount in amounts.items():
             entry = f"{field}.{side}[{name}]"
             yield from check_name(entry, name)
-            yield from amount_problems(entry, name, amount)
+            yield from amount_problems(entry, name, amount, rules)
             if is_hugepages(name) and not _fills_pages(name, amount):
                 yield invalid(entry, amount, f"{amount} is not positive integer multiple of {name}")
     for name, request in requests.items():
@@ -72,7 +76,7 @@ def _pod_level_problems(field: str, pod: Manifest, rules: Rules) -> Iterator[Rea
             yield Reason(f'Unsupported value: "{name}": supported values: {supported}', entry)
 
     own = pods.declared(pod["spec"])
-    yield from _demand_problems(field, own, check_name)
+    yield from _demand_problems(field, own, check_name, rules)
     for side, amounts in zip(SIDES, own, strict=True):
         for name, summed in pods.container_total(pod, side).items():
             if side == "requests":

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .. import pods
+from ..defects import Defect
 from ..errors import NotModelled
 from ..manifest import Manifest, dig, items, merged
 from ..resources import CPU_AND_MEMORY, SIDES, Resources
@@ -102,7 +103,9 @@ def _container_problems(path: str, old: Manifest, new: Manifest, rules: Rules) -
     for side, before, after in zip(SIDES, was, now, strict=True):
         if before.keys() - after.keys():
             yield forbidden(f"{path}.resources.{side}", f"resource {side} cannot be removed")
-        if _others(before) != _others(after):
+        if _others(before) != _others(after) and (
+            before or Defect.RESIZE_ADDS_ANY_RESOURCE not in rules
+        ):
             whose = " for sidecar containers" if pods.is_sidecar(new) else ""
             yield forbidden("spec", f"only cpu and memory resources{whose} are mutable")
     restarts = {"resourceName": "memory", "restartPolicy": "RestartContainer"}

@@ -27,7 +27,7 @@ def quota_problems(old: Manifest | None, new: Manifest, rules: Rules) -> Iterato
         yield from name_problems(field, key)
         if "/" not in key and not is_quota_name(key):
             yield invalid(field, key, "must be a standard resource for quota")
-        yield from amount_problems(field, key, amount)
+        yield from amount_problems(field, key, amount, rules)
 
     names = items(new, "spec", "scopes")
     for why, _ in _scope_faults(names, hard, rules):
