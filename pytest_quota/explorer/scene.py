@@ -93,6 +93,7 @@ class Scene:
 
     def spelt(self, amount: Quantity) -> object:
         """As a rule the usual text. At times another spelling, and rarely another value."""
+        # What the server makes of an amount that large depends on its spelling.
         if not self.one_in(8) or amount.is_past_64_bits_in_thousandths:
             return str(amount)
         plain = Decimal(amount.nanos) / UNIT
