@@ -8,7 +8,7 @@ from pytest_quota.errors import Disagreement
 from pytest_quota.explorer.concurrency.checker import HistoryChecker
 from pytest_quota.explorer.concurrency.history import Operation
 from pytest_quota.kube.transport import ApiError
-from pytest_quota.manifests import config_map, resource_quota, secret, volume_claim
+from pytest_quota.manifests import config_map, pod, resource_quota, secret, volume_claim
 from pytest_quota.model.context import Context
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.manifest import merged, ref_of
@@ -109,6 +109,31 @@ def test_a_defect_that_is_switched_off_explains_nothing(defect):
 def test_a_recount_that_agrees_with_a_late_status_leaves_the_last_charge():
     history = "1 0-1 +s1, 1 2-3 -s1, 1 4-5 +s2, 1 6-7 -s2"
     assert explain(TWO, history, "0101") == ["create-delete-race"]
+
+
+def pods_come_and_go(*shown):
+    """Two pods of one CPU, one after the other. Each revision is `count/pods` and `cpu`."""
+    keys, operations = ("count/pods", "cpu"), []
+    for at in (0, 4):
+        made = pod(name=f"p{at}", requests={"cpu": "1"})
+        stored = made | {"status": {"qosClass": "Burstable"}}
+        operations.append(Operation(1, Create(made), stored, at, at + 1))
+        operations.append(Operation(1, Delete(ref_of(made)), stored, at + 2, at + 3))
+    before = NamespaceState.of(Context(), [resource_quota(dict.fromkeys(keys, "9"), name="q")])
+    revisions = [dict(zip(keys, map(quantity, digits), strict=True)) for digits in shown]
+    return HistoryChecker(before, operations, one_api_server=True).explain({"q": revisions})
+
+
+def test_the_last_charge_may_be_only_the_count_of_a_pod_that_was_being_deleted():
+    assert pods_come_and_go("00", "11", "22", "00", "10") == [Defect.CREATE_DELETE_RACE]
+
+
+@pytest.mark.parametrize(
+    "shown", ["00 11 22 00 20", "00 11 10 21 10"], ids=["more than a pod", "never released"]
+)
+def test_no_other_count_of_deleted_pods_is_explained(shown):
+    with pytest.raises(Disagreement, match=STATUS):
+        pods_come_and_go(*shown.split())
 
 
 def test_only_one_of_several_api_servers_can_judge_by_an_old_figure():

@@ -103,7 +103,9 @@ class Evidence:
     def last_charge_deleted(self, quota: str) -> list[tuple[Effect, Figures]]:
         """A quota's last revision as a charge, and the one later delete that should release it.
 
-        There is none unless the controller was seen to release something from that quota.
+        That revision may charge only part of the object: a recount that meets a pod while it is
+        being deleted charges `count/pods` alone. There is none unless the controller was seen to
+        release something from that quota.
         """
         if not _of_quota(self.recounted_away, quota):
             return []
@@ -111,7 +113,7 @@ class Evidence:
         charges = (each.operation.answered for each in self.effects if quota in _charged(each))
         rise, charged = last - earlier, max(charges, default=inf)
         later = (each for each in self.effects if each.operation.answered > charged)
-        return [(each, rise) for each in later if _of_quota(-each.change, quota) == rise][-1:]
+        return [(each, rise) for each in later if rise <= _of_quota(-each.change, quota)][-1:]
 
     def _prompts(self, quota: str) -> int:
         return sum(
