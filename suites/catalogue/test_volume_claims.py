@@ -210,8 +210,9 @@ class TestAttributesClasses:
         """Each claim asks for another power of two, so a total tells which were selected."""
         create_all(quota_namespace, (self.quota(roomy(TOTALS), *test) for test in SELECTORS))
         quota_namespace.create(resource_quota(roomy(TOTALS), "VolumeAttributesClass"))
+        # The volume controller would erase the current class of a claim with no storage class.
         manifests = [
-            named(merged(volume_claim(2**n), spec(volumeAttributesClassName=case["wanted"])), case)
+            named(volume_claim(2**n, GOLD, volumeAttributesClassName=case["wanted"]), case)
             for n, case in enumerate(cases)
         ]
         claims = create_all(quota_namespace, manifests)
