@@ -1,7 +1,7 @@
 """One application over time: its deploy, and then all that is bound to follow.
 
 That is its next rollouts, runs and upgrade; its autoscalers at their maximum, with those again;
-and those once more after its history has piled up.
+those once more after its history has piled up; and once all its pods have today's defaults.
 """
 
 from bisect import bisect_left
@@ -17,7 +17,7 @@ from ..model.controllers.controller import Controller
 from ..model.controllers.forecast import has_rollout, is_slowed, next_rollout
 from ..model.controllers.moves import aged, surged
 from ..model.controllers.parts import POD_SLOT
-from ..model.controllers.settling import Contest, settle
+from ..model.controllers.settling import Contest, Settled, settle
 from ..model.manifest import Manifest, Ref
 from ..model.rollout import Rollout
 from ..model.workloads import owner_of
@@ -31,6 +31,7 @@ from .tools.stages import Stage
 
 AT_MAXIMUM = "at its autoscaler's maximum"
 IN_THE_END = "in the end"
+_RENEWED = "once all have today's defaults"
 _FOREVER = 2**31
 
 
@@ -74,8 +75,11 @@ class Simulation:
         if grown is not self.at_rest:
             yield obstacles
             yield self._next(grown, "with every autoscaler at its maximum", self.own)
+        piled = []
         if self.oldest is not grown:
-            yield self._next(self.oldest, IN_THE_END, self.own, noting=False)
+            yield (piled := self._next(self.oldest, IN_THE_END, self.own, noting=False))
+        # A rollout adds to the history too, so those that it stops are not reported twice.
+        yield self._after_renewal(grown, {each.at for each in piled})
 
     @property
     def at_maximum(self) -> SimulatedCluster:
@@ -218,25 +222,33 @@ class Simulation:
 
     def _all_at_once(self) -> list[Obstacle]:
         """Rollouts that change no cost cannot block each other, but new defaults change it."""
-        cluster = self.at_rest
-        drifted = [
-            at
-            for at, controller in (
-                self.own.items() if self.plan.present.namespaces or self.exported else ()
-            )
-            if controller.rolls
-            and at not in cluster.busy
-            and _has_old_defaults(cluster, at, controller)
-        ]
+        drifted = self._drifted(self.at_rest)
         if len(drifted) < 2:
             return []
-        for at in drifted:
-            cluster = cluster.woken(at, self.own[at].rolled())
-        with blamed_on():
-            contests = settle(cluster, drifted).contests
-        when = "once all have today's defaults"
-        self._note(contests, when)
-        return [each for contest in contests for each in stuck_in(contest, when, True)]
+        contests = _rolled_out(self.at_rest, drifted).contests
+        self._note(contests, _RENEWED)
+        return [each for contest in contests for each in stuck_in(contest, _RENEWED, True)]
+
+    def _after_renewal(
+        self, cluster: SimulatedCluster, spared: set[ControllerId]
+    ) -> list[Obstacle]:
+        """Pods that have taken on dearer defaults leave less room for every later rollout."""
+        if not (drifted := self._drifted(cluster)):
+            return []
+        renewed, contests = _rolled_out(cluster, drifted)
+        stuck = [each for contest in contests for each in stuck_in(contest, _RENEWED, True)]
+        subjects = (at for at in self.own if at not in spared)
+        found = stuck or self._next(renewed, _RENEWED, subjects, noting=False)
+        return [each for each in found if each.at not in spared]
+
+    def _drifted(self, cluster: SimulatedCluster) -> list[ControllerId]:
+        """The workloads whose pods were made under other defaults than today's."""
+        return [
+            at
+            for at in (self.own if self.plan.present.namespaces or self.exported else ())
+            if (controller := cluster.controller(at)) and controller.rolls
+            if at not in cluster.busy and _has_old_defaults(cluster, at, controller)
+        ]
 
     def _after(self, rollouts: int) -> SimulatedCluster:
         if rollouts not in self._aged:
@@ -279,6 +291,13 @@ def _scaled(cluster: SimulatedCluster, at: ControllerId, replicas: int) -> Simul
     return cluster.woken(
         at, controller.scaled(Rollout.read(controller.owner, cluster.context.rules, replicas))
     )
+
+
+def _rolled_out(cluster: SimulatedCluster, together: Sequence[ControllerId]) -> Settled:
+    for at in together:
+        cluster = cluster.woken(at, cluster.namespaces[at.namespace].controllers[at.ref].rolled())
+    with blamed_on():
+        return settle(cluster, together)
 
 
 def _has_old_defaults(cluster: SimulatedCluster, at: ControllerId, controller: Controller) -> bool:

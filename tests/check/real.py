@@ -115,7 +115,7 @@ class Site(Tenant):
     def helm(self, chart, seconds):
         """Whether `helm upgrade --install` succeeds."""
         command = ["helm", "upgrade", "--install"]
-        command += ["shop", chart, "-n", self.name, "--wait=legacy", f"--timeout={seconds}s"]
+        command += ["shop", chart, "-n", self.name, "--wait", f"--timeout={seconds}s"]
         command += ["--kubeconfig", self.connection.kubeconfig]
         command += ["--kube-context", self.connection.context]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as helm:

@@ -162,6 +162,17 @@ def test_a_restart_brings_todays_defaults(upgrade):
     )
 
 
+def test_a_rollout_that_brings_todays_defaults_may_leave_no_room_for_the_next(upgrade):
+    web = workload("Deployment", replicas=2, strategy=rolling(1, 0))
+    held = [limit_range(defaultRequest="cpu=200m"), *running(web, cpu="100m")]
+    result = upgrade([quota("requests.cpu=500m"), *held], web)
+    (found,) = result.workloads
+    assert found.rollout == "stalls"
+    assert found.reason.startswith("once all have today's defaults, 2 old and 1 new pods need")
+    assert [fix.hard for fix in result.fixes] == [{"q": {"requests.cpu": "600m"}}]
+    assert upgrade([quota("requests.cpu=600m"), *held], web).ok
+
+
 def test_a_partition_keeps_the_old_pods_below_it(upgrade):
     before = [quota("requests.cpu=9"), *running(workload("StatefulSet", "cpu=1", replicas=3))]
     strategy = {"rollingUpdate": {"partition": 2}}
