@@ -111,6 +111,11 @@ def test_a_recount_that_agrees_with_a_late_status_leaves_the_last_charge():
     assert explain(TWO, history, "0101") == ["create-delete-race"]
 
 
+def test_the_last_charge_may_be_that_of_a_batch():
+    history = "1 0-1 +s1, 1 2-3 -s1, 1 4-5 +s2, 2 4-8 +s3, 1 6-7 -s2, 2 8-9 -s3"
+    assert explain(TWO, history, "0102") == ["create-delete-race"]
+
+
 def pods_come_and_go(*shown):
     """Two pods of one CPU, one after the other. Each revision is `count/pods` and `cpu`."""
     keys, operations = ("count/pods", "cpu"), []
@@ -156,6 +161,12 @@ BEYOND_BOUNDS = {
     "a release that never comes": (ONE, "1 0-1 +s1, 1 2-3 -s1", "01", STATUS),
     "two releases that never come": (
         *(TWO, "1 0-1 +s1, 1 2-3 -s1, 1 4-5 +s2, 2 4-5 +s3, 1 6-7 -s2, 2 6-7 -s3", "01012", STATUS),
+    ),
+    "a batch that was never sent": (
+        TWO,
+        "1 0-1 +s1, 1 2-3 -s1, 1 4-5 +s2, 1 6-7 -s2",
+        "0102",
+        STATUS,
     ),
     "a charge that never comes": (TWO, "1 0-1 +s1, 2 0-1 +s2", "01", STATUS),
     "a charge made twice": (TWO, "1 0-1 +s1, 2 0-1 ?s2", "02", STATUS),

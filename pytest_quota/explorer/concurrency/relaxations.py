@@ -100,20 +100,25 @@ class Evidence:
         """Those of them to which the request adds nothing, so that they admit it."""
         return self.retried[effect] - _charged(effect)
 
-    def last_charge_deleted(self, quota: str) -> list[tuple[Effect, Figures]]:
-        """A quota's last revision as a charge, and the one later delete that should release it.
+    def last_charge_deleted(self, quota: str) -> Iterator[tuple[Effect, Figures]]:
+        """A quota's last revision as a charge, shared among the later deletes that should release it.
 
-        That revision may charge only part of the object: a recount that meets a pod while it is
-        being deleted charges `count/pods` alone. There is none unless the controller was seen to
+        That revision may charge a batch of objects, or only the `count/pods` of a pod that a
+        recount met while it was being deleted. There is none unless the controller was seen to
         release something from that quota.
         """
         if not _of_quota(self.recounted_away, quota):
-            return []
+            return
         earlier, last = (figures_of({quota: used}) for used in self.revisions[quota][-2:])
-        charges = (each.operation.answered for each in self.effects if quota in _charged(each))
-        rise, charged = last - earlier, max(charges, default=inf)
-        later = (each for each in self.effects if each.operation.answered > charged)
-        return [(each, rise) for each in later if rise <= _of_quota(-each.change, quota)][-1:]
+        charges = [each.operation for each in self.effects if quota in _charged(each)]
+        sent = max((each.sent for each in charges), default=inf)
+        answered = max((each.answered for each in charges), default=inf)
+        rise = last - earlier
+        for effect in reversed(self.effects):
+            if effect.operation.sent > sent or effect.operation.answered > answered:
+                share = rise & -effect.change
+                rise -= share
+                yield effect, share
 
     def _prompts(self, quota: str) -> int:
         return sum(
