@@ -101,7 +101,7 @@ class Evidence:
         return self.retried[effect] - _charged(effect)
 
     def last_charge_deleted(self, quota: str) -> Iterator[tuple[Effect, Figures]]:
-        """A quota's last revision as a charge, shared among the later deletes that should release it.
+        """A quota's last revision as a charge, shared among the deletes that should release it.
 
         That revision may charge a batch of objects, or only the `count/pods` of a pod that a
         recount met while it was being deleted. There is none unless the controller was seen to
