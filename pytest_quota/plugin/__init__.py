@@ -41,6 +41,7 @@ __all__ = [
 CASE_SUFFIX = ".quota.yaml"
 _COLLECTED = pytest.StashKey[list[pytest.Item]]()
 _CHANNEL = "quota_channel"
+_RUN_NO_TEST = ("collectonly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -155,7 +156,7 @@ def _begin(config: pytest.Config, plan: Plan, *, start: bool = True) -> None:
     gating = any(
         config.getoption(key) or config.getini(key) for key in ("quota_require", "quota_baseline")
     )
-    looking = config.getoption("collectonly") or config.getoption("setupplan", False)
+    looking = any(config.getoption(name, False) for name in _RUN_NO_TEST)
     if (plan.needs_cluster or gating) and not looking:
         _session(config).begin(plan, start=start and plan.starts_cluster)
 

@@ -22,7 +22,11 @@ def test_an_unrelated_project_is_left_alone(pytester, workers):
     assert not (pytester.path / "reports").exists()
 
 
-def test_collecting_starts_no_cluster(pytester):
+@pytest.mark.parametrize(
+    "option", ["--collect-only", "--setup-plan", "--fixtures", "--fixtures-per-test"]
+)
+def test_a_listing_starts_no_cluster_and_writes_no_report(pytester, option):
     pytester.makepyfile("def test_it(quota_namespace): ...")
-    result = pytester.runpytest_subprocess("--collect-only", "--quota-binaries=nowhere")
+    result = pytester.runpytest_subprocess(option, "--quota-binaries=nowhere")
     assert result.ret == 0
+    assert not (pytester.path / "reports").exists()
