@@ -7,7 +7,7 @@ READY := .venv/ready
 
 # Exit codes 4 and 5 mean that no run began, so there is no report to make.
 conformance: $(READY)
-	@$(BIN)/pytest $(ARGS); code=$$?; \
+	@$(BIN)/pytest-quota run $(ARGS); code=$$?; \
 	if [ $$code -lt 4 ]; then $(BIN)/pytest-quota report; fi; exit $$code
 
 # ARGS="-m slow" runs the others, for which CI has no time.

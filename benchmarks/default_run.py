@@ -32,13 +32,15 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float
     """The peak of resident memory of the largest pytest process."""
+    megabytes_in_all: float
+    """The sum of the peaks of all pytest processes."""
     cpu: Counter[str]
     """Seconds, by program."""
     tests: int
 
 
 def whole_run(*arguments: str) -> Cost:
-    peak, cpu = 0, {}
+    peaks, cpu = Counter[int](), {}
     with TemporaryDirectory() as folder:
         started, process = perf_counter(), start(folder, "-q", *arguments)
         while process.poll() is None:
@@ -47,7 +49,8 @@ def whole_run(*arguments: str) -> Cost:
                 for each in (root, *root.children(recursive=True)):
                     program = next((p for p in PROGRAMS if each.name() == p), "")
                     if not program and each.name().startswith(("python", "pytest")):
-                        program, peak = "pytest", max(peak, each.memory_info().rss)
+                        program = "pytest"
+                        peaks[each.pid] = max(peaks[each.pid], each.memory_info().rss)
                     cpu[program, each.pid] = sum(each.cpu_times()[:2])
                 process.communicate(timeout=0.5)
         seconds, result = perf_counter() - started, finish(process, folder)
@@ -56,13 +59,14 @@ def whole_run(*arguments: str) -> Cost:
     by_program: Counter[str] = Counter()
     for (program, _), used in cpu.items():
         by_program[program or "other programs"] += used
-    return Cost(seconds, peak / 1e6, by_program, len(result.outcomes))
+    largest, in_all = max(peaks.values()) / 1e6, peaks.total() / 1e6
+    return Cost(seconds, largest, in_all, by_program, len(result.outcomes))
 
 
 def main() -> None:
     with own_plane() as (plane, _):
         least = floor(plane.cluster.connection)
-    serial, parallel = whole_run(), whole_run("-n", "3")
+    default, serial = whole_run(), whole_run("-n", "0")
     equivalents = durations(*upstream_equivalents())
 
     def in_floors(cost: Cost) -> str:
@@ -72,10 +76,12 @@ def main() -> None:
         "the suites",
         [
             ("the floor", f"{least * 1000:.0f} ms"),
-            (f"the default run of {serial.tests} tests", in_floors(serial), "700 floors"),
-            *((f"  CPU time of {name}", f"{s:.0f} s") for name, s in serial.cpu.most_common()),
-            ("pytest's peak memory", f"{serial.megabytes:.0f} MB", "under 250 MB"),
-            ("the same run with -n 3", in_floors(parallel)),
+            (f"the default run of {default.tests} tests", in_floors(default), "700 floors"),
+            *((f"  CPU time of {name}", f"{s:.0f} s") for name, s in default.cpu.most_common()),
+            ("  the largest pytest process", f"{default.megabytes:.0f} MB", "under 250 MB"),
+            ("  all pytest processes", f"{default.megabytes_in_all:.0f} MB"),
+            ("the same run with -n 0", in_floors(serial)),
+            ("  pytest's peak memory", f"{serial.megabytes:.0f} MB", "under 250 MB"),
             (
                 f"the {len(equivalents)} tests that match resource_quota.go",
                 f"{sum(equivalents.values()):.1f} s",

@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> int:
 def _forecast(worker: Worker) -> Forecast:
     forecast = Forecast(worker)
     with redirect_stdout(io.StringIO()) as output:
-        code = run_suites(["-qs", "--assert=plain", "-p", "no:cacheprovider"], forecast)
+        code = run_suites(["-qs", "-n0", "--assert=plain", "-p", "no:cacheprovider"], forecast)
     if code == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in output.getvalue():
         raise KeyboardInterrupt
     if code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):

@@ -1,7 +1,7 @@
 """`pytest-quota run`: the installed suites, from any folder."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,6 +11,13 @@ from ..plugin import CASE_SUFFIX
 from ..shipped import shipped
 
 _TAKE_A_VALUE = ("-k", "-m", "-n", "-p", "--deselect", "--ignore", "--ignore-glob")
+_WORKERS = 3
+# With any of these, a run is not on the embedded control plane, is short, or is being debugged.
+_IN_ONE_PROCESS = (
+    *("--kube-context", "quota_namespace"),
+    *("keyword", "markexpr", "lf", "stepwise"),
+    *("usepdb", "trace", "setupplan", "setuponly"),
+)
 
 
 def run(arguments: Sequence[str], *plugins: object) -> int:
@@ -21,6 +28,8 @@ def run(arguments: Sequence[str], *plugins: object) -> int:
         if _names_tests(previous, argument)
     }
     root = _root(named.values(), suites)
+    plugins += (_ShortPaths(),) if root == suites.parent else ()
+    plugins += () if named else (_Workers(),)
     return pytest.main(
         [
             # No ini file or conftest.py that happens to lie near the suites applies.
@@ -29,8 +38,26 @@ def run(arguments: Sequence[str], *plugins: object) -> int:
             *([] if named else [str(suites)]),
             *(named.get(index, argument) for index, argument in enumerate(arguments)),
         ],
-        plugins=[*plugins, *([_ShortPaths()] if root == suites.parent else [])],
+        plugins=plugins,
     )
+
+
+class _Workers:
+    """A whole run on the embedded control plane overlaps its waits, unless `-n` says otherwise."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
+        option = config.option
+        if (
+            config.pluginmanager.has_plugin("xdist")
+            and option.numprocesses is None
+            and not option.tx
+            and option.capture != "no"
+            and (option.quota_cluster or config.getini("quota_cluster")) != "kind"
+            and not any(config.getoption(name, None) for name in _IN_ONE_PROCESS)
+        ):
+            option.numprocesses = _WORKERS
+        return (yield)
 
 
 class _ShortPaths:
