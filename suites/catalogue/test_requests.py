@@ -174,16 +174,9 @@ def test_a_custom_resource_is_charged_counted_updated_and_released(quota_namespa
     release(quota_namespace, stored)
 
 
-@pytest.mark.slow
-@pytest.mark.quota_profile("extended")
-@pytest.mark.quota_needs("custom-resources")
-@pytest.mark.parametrize("kind", ["Event", "Service"])
-def test_a_custom_kind_is_not_taken_for_its_namesake(quota_namespace, kind):
-    """Quota ignores the first built-in kind, and has rules of its own for the second.
-
-    The quota controller takes up to 30 s to find a new kind.
-    """
-    plural, group = f"{kind.lower()}s", f"{quota_namespace.name}.pytest-quota.io"
+def define_kind(namespace, kind):
+    """A kind in a group of this test's own. The quota controller takes up to 30 s to find it."""
+    plural, group = f"{kind.lower()}s", f"{namespace.name}.pytest-quota.io"
     schema = {"openAPIV3Schema": {"type": "object"}}
     spec = {
         "group": group,
@@ -192,6 +185,26 @@ def test_a_custom_kind_is_not_taken_for_its_namesake(quota_namespace, kind):
         "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
     }
     definition = ("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}")
-    api_version, _, key = quota_namespace.define(manifest(*definition, spec=spec))
+    return namespace.define(manifest(*definition, spec=spec))
+
+
+@pytest.mark.slow
+@pytest.mark.quota_profile("extended")
+@pytest.mark.quota_needs("custom-resources")
+@pytest.mark.parametrize("kind", ["Event", "Service"])
+def test_a_custom_kind_is_not_taken_for_its_namesake(quota_namespace, kind):
+    """Quota ignores the first built-in kind, and has rules of its own for the second."""
+    api_version, _, key = define_kind(quota_namespace, kind)
     _, stored = charge(quota_namespace, [key, "services"], [manifest(api_version, kind)])
     release(quota_namespace, stored)
+
+
+@pytest.mark.slow
+@pytest.mark.quota_profile("extended")
+@pytest.mark.quota_needs("custom-resources")
+def test_a_kind_that_joins_a_known_group_is_counted(quota_namespace):
+    """An operator's upgrade adds a kind, and the cluster's list of groups stays the same."""
+    for kind in ("Gadget", "Gizmo"):
+        api_version, _, key = define_kind(quota_namespace, kind)
+        _, stored = charge(quota_namespace, [key], [manifest(api_version, kind)])
+        release(quota_namespace, stored)
