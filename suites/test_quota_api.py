@@ -67,11 +67,18 @@ def test_a_key_whose_usage_is_unknown_refuses_what_it_limits(
     admitted = quota_namespace.create(pod(), dry_run=True)
     quota = quota_namespace.create(resource_quota({"pods": "9", "services": "9"}))
     place = name(quota), quota_namespace.name
-    api.patch_namespaced_resource_quota_status(*place, {"status": {"used": {"pods": None}}})
-    # Admission hears of quotas in order, so it has seen that edit once it enforces a later quota.
-    another_namespace.create(resource_quota({"pods": "1"}))
-    another_namespace.create(pod())
-    with pytest.raises(client.ApiException, match="status unknown for quota"):
-        api.create_namespaced_pod(quota_namespace.name, admitted, dry_run="All")
+    for _ in range(2):  # the recount of every five minutes may put the figure back, but not twice
+        api.patch_namespaced_resource_quota_status(*place, {"status": {"used": {"pods": None}}})
+        # Admission hears of quotas in order, so it has seen that edit once it enforces a later one.
+        another_namespace.create(resource_quota({"pods": "2"}))
+        another_namespace.create(pod())
+        try:
+            api.create_namespaced_pod(quota_namespace.name, admitted, dry_run="All")
+            verdict = "admitted"
+        except client.ApiException as refusal:
+            verdict = str(refusal.body)
+        if "pods" not in api.read_namespaced_resource_quota(*place).status.used:
+            break
+    assert "status unknown for quota" in verdict
     api.patch_namespaced_resource_quota(*place, hard({"pods": "8"}))
     quota_namespace.assert_used(quota, {"pods": 0})
