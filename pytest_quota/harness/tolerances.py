@@ -52,8 +52,8 @@ def tolerated(
 ) -> list[Tolerance | Defect]:
     """The fewest causes that explain every difference, or none if they cannot.
 
-    `charge` gives what an object adds to a quota, and `shown` holds the figures that status has had
-    since it last agreed. A tolerated difference earns a recount, which must then remove it.
+    `charge` gives what an object adds to a quota, and `shown` holds the figures that charges have
+    reached since status last agreed. A tolerated difference earns a recount, which must remove it.
     """
 
     def is_explained(found: Difference, chosen: Sequence[Allowance]) -> bool:

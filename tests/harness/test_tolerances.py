@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_quota.harness.status.charges_shown import ChargesShown
 from pytest_quota.harness.status.diff import Difference
 from pytest_quota.harness.tolerances import (
     LOST_IN_A_RUN,
@@ -12,6 +13,7 @@ from pytest_quota.harness.tolerances import (
 )
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.quantity import quantity
+from pytest_quota.model.quota import Status
 
 SMALL, LARGE = {"cpu": "100m"}, {"cpu": "700m"}
 FOREIGN = Allowance(Tolerance.FOREIGN_OBJECT, [SMALL], [SMALL])
@@ -53,6 +55,26 @@ def test_a_cause_explains_its_objects_charges_in_its_direction(live, allowances,
 
 def test_a_charge_that_never_showed_was_not_lost():
     assert causes("300m", [LOST], was_shown=False) == []
+
+
+@pytest.mark.parametrize(
+    ("revisions", "highest"),
+    [
+        ([0, 1, 2, 3], 3),
+        ([0, 1, 2, 3, 2], 3),
+        ([0, 1, 2, 3, 2, 3], 4),
+        ([0, 1, 0, 1, 0, 1], 3),
+        ([0, 1, 0, "agreed", 1], 1),
+    ],
+)
+def test_charges_add_up_across_a_recount_that_overwrote_one(revisions, highest):
+    shown, statuses = ChargesShown(), {}
+    for pods in revisions:
+        if pods == "agreed":
+            shown.agreed(statuses)
+        else:
+            shown.watched(statuses := {"q": Status.read({"used": {"pods": pods}})})
+    assert max(shown.figures) == ("q", "pods", quantity(highest))
 
 
 @pytest.mark.parametrize("how", [{"key": "memory"}, {"part": "hard"}, {"live": None}])

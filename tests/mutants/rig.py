@@ -132,7 +132,7 @@ class Rig(ExitStack):
         called, name = Event(), f"mutant-{token_hex(4)}"
 
         def review(request):
-            if request["name"] == name:
+            if request.get("name") == name:  # a controller leaves its pods to be named
                 called.set()
                 return {"allowed": True}
             changed = deepcopy(request["object"])

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from pytest_quota.model.kinds import POD
+
 from . import MUTANTS
 from .hunt import Case, Hunt, hunt
 from .rig import FIRST_COUNT, RELEASE
@@ -44,6 +46,24 @@ def test_a_first_count_that_misses_the_last_object_once_is_tolerated(plane):
     found = hunt(MUTANTS["first-count-always-misses-the-last-object"]._replace(plant=plant), plane)
     assert found.verdict == "survived", found.output
     assert "late-first-count (1)" in found.output
+
+
+def test_a_charge_that_is_lost_while_a_controller_makes_more_pods_is_tolerated(plane):
+    """As when the recount of every five minutes falls among them. No revision shows all 20."""
+
+    def plant(rig):
+        once = iter([True])
+
+        def lose_one(_, request):
+            namespace = request["namespace"]
+            if len(rig.client.list(POD, namespace)) >= 3 and next(once, False):
+                rig.shift_usage(namespace, "pods", -1)
+
+        rig.mutate("pods", "CREATE", lose_one)
+
+    found = hunt(MUTANTS["controllers-pods-charged-twice"]._replace(plant=plant), plane)
+    assert found.verdict == "survived", found.output
+    assert "lost-charge (1)" in found.output
 
 
 def test_racing_deletes_that_only_a_recount_releases_are_tolerated(plane):

@@ -15,7 +15,8 @@ from ...model.manifest import Manifest, Ref, ref_of
 from ...model.resources import Resources
 from ..record import Statuses
 from ..session.resources import TestResources
-from ..tolerances import Allowance, Figure, Tolerance, tolerated
+from ..tolerances import Allowance, Tolerance, tolerated
+from .charges_shown import ChargesShown
 from .convergence import Decision, decide, diagnose
 from .diff import Difference, difference_table, differences, objects_table
 from .expected import ExpectedState
@@ -33,7 +34,7 @@ class StatusTracker(ABC):
         self.lost_objects: set[Ref] = set()
         """Those whose charges may have been lost, and forgiven."""
         self._worker, self._record = test.worker, test.record
-        self._shown: set[Figure] = set()
+        self._shown = ChargesShown()
         # How many of each namespace's allowances had been made at the last agreement, and recount.
         self._at_agreement: dict[str, int] = {}
         self._at_recount: dict[str, int] = {}
@@ -115,7 +116,7 @@ class StatusTracker(ABC):
 
     def _saw(self, statuses: Statuses) -> None:
         """Take note of a revision from a watch."""
-        self._shown.update(_figures(statuses))
+        self._shown.watched(statuses)
         self._record.saw("live", statuses)
         self.changed.set()
 
@@ -144,7 +145,7 @@ class StatusTracker(ABC):
                 continue  # no need to ask yet
             self._record.saw("model", expected := self.expected())  # first: reading may fail
             live = self._live(ask=ask or quiet)
-            self._shown.update(_figures(live))
+            self._shown.read(live)
             if not (found := differences(expected, live)):
                 self._agreed(live, promptly=not earlier and not quiet)
                 timeouts.succeeded(wait, _CONTROLLER if live else "")
@@ -158,7 +159,7 @@ class StatusTracker(ABC):
 
     def _agreed(self, live: Statuses, *, promptly: bool) -> None:
         self._record.saw("live", live)
-        self._shown = set(_figures(live))
+        self._shown.agreed(live)
         self._at_agreement = {each.namespace: len(each.allowances) for each in self._namespaces()}
         self._own_allowances = []
         self.was_prompt = promptly
@@ -173,7 +174,7 @@ class StatusTracker(ABC):
                 raise known
             self._force(f"to tell {defect.id} from a wrong count", found)
             return known
-        causes = tolerated(found, self._allowances(), self._charge, self._shown)
+        causes = tolerated(found, self._allowances(), self._charge, self._shown.figures)
         strict = self._worker.settings.strict
         decision = decide(causes, repeated=repeated, lasting=lasting, strict=strict)
         if decision is Decision.WAIT:
@@ -224,9 +225,3 @@ class StatusTracker(ABC):
             differences=found,
             fatal=no_status and timeouts.is_dead(_CONTROLLER),
         )
-
-
-def _figures(statuses: Statuses) -> list[Figure]:
-    return [
-        (quota, *figure) for quota, status in statuses.items() for figure in status.used.items()
-    ]
