@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..model import kinds
-from ..model.controllers import next_rollouts
-from ..model.controllers.adoption import not_modelled
 from ..model.errors import NotModelled
 from ..model.manifest import Ref, ref_of
 from ..model.quota import QuotaUsage
 from ..model.rollout import RolloutOutcome
 from ..model.state import NamespaceState
 from ..model.workloads import ROLLING
+from ..simulation import next_rollouts
+from ..simulation.adoption import not_modelled
 from .contents import NamespaceContents
 from .result import AuditResult, StallingRollout
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from ..model import pods
-from ..model.controllers.admission import Admission
-from ..model.controllers.adoption import has_controller, not_modelled, updated
-from ..model.controllers.cluster import SimulatedNamespace
-from ..model.controllers.parts import Blueprint, Stored
 from ..model.kinds import POD
 from ..model.limit_range import possible_defaults
 from ..model.manifest import Manifest, group_kind_of, items, name_of
 from ..model.quantity import ZERO, Quantity
 from ..model.resources import COMPUTE, Resources, is_hugepages, resources
 from ..model.rules import Rules
+from ..simulation.admission import Admission
+from ..simulation.adoption import has_controller, not_modelled, updated
+from ..simulation.cluster import SimulatedNamespace
+from ..simulation.parts import Blueprint, Stored
 
 
 def created_by(manifest: Manifest, namespace: SimulatedNamespace) -> Iterator[Stored]:

@@ -8,13 +8,13 @@ from ..documents.manifests import bad_input
 from ..errors import BadInput
 from ..model import kinds
 from ..model.admission import malformed
-from ..model.controllers.cluster import ControllerId, Existing, SimulatedCluster
-from ..model.controllers.moves import surged
-from ..model.controllers.parts import stub
-from ..model.controllers.settling import Contest, settle
 from ..model.errors import NotModelled
 from ..model.manifest import Manifest, dig, group_kind_of
 from ..model.verdict import Cause, Verdict
+from ..simulation.cluster import ControllerId, Existing, SimulatedCluster
+from ..simulation.moves import surged
+from ..simulation.parts import stub
+from ..simulation.settling import Contest, settle
 from ..text import printable
 from .obstacles import Obstacle, RefusedWrite, Stuck, stuck_in
 from .plan import DeployPlan

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, islice
 
-from ..model.controllers.moves import Creation
-from ..model.controllers.parts import DEPLOYER_SLOT, count
-from ..model.controllers.settling import Contest, Ending
 from ..model.kinds import LIMIT_RANGE
 from ..model.manifest import name_of
+from ..simulation.moves import Creation
+from ..simulation.parts import DEPLOYER_SLOT, count
+from ..simulation.settling import Contest, Ending
 from ..text import counted, listed
 from .costs import origin
 from .obstacles import Obstacle, RefusedWrite, Stuck

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from ..errors import BadInput
 from ..model import kinds
-from ..model.controllers.cluster import ControllerId
-from ..model.controllers.controller import Controller
 from ..model.manifest import Manifest, dig, merged, ref_of
 from ..model.resources import as_pairs, as_text
 from ..model.workloads import history_field, history_limit
+from ..simulation.cluster import ControllerId
+from ..simulation.controller import Controller
 from .limits import by_quota, lasting_usage, sufficient
 from .obstacles import Obstacle, Stuck
 from .result import Fix

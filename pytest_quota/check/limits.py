@@ -10,11 +10,11 @@ from fractions import Fraction
 from functools import partial
 
 from ..model import kinds
-from ..model.controllers.admission import Charge, Limit, QuotaId
 from ..model.manifest import Manifest, group_kind_of, merged, name_of
 from ..model.quantity import ZERO, Quantity, quantity
 from ..model.quota import QuotaUsage
 from ..model.resources import Resources, as_text
+from ..simulation.admission import Charge, Limit, QuotaId
 from .obstacles import Obstacle, Stuck
 from .plan import DeployPlan
 from .simulation import Simulation

@@ -5,10 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..model import kinds
-from ..model.controllers.adoption import missing_templates
-from ..model.controllers.cluster import ControllerId
-from ..model.controllers.forecast import forecast, has_rollout, next_rollout
-from ..model.controllers.parts import DEPLOYER_SLOT
 from ..model.defects import Defect
 from ..model.kinds import BUILT_IN, Kind
 from ..model.manifest import Ref, group_kind_of, items, name_of, ref_of
@@ -16,6 +12,10 @@ from ..model.release import NEWEST_KNOWN, NEWEST_RUN, OLDEST_RUN
 from ..model.rollout import RolloutOutcome
 from ..model.rules import Feature
 from ..model.workloads import owner_of
+from ..simulation.adoption import missing_templates
+from ..simulation.cluster import ControllerId
+from ..simulation.forecast import forecast, has_rollout, next_rollout
+from ..simulation.parts import DEPLOYER_SLOT
 from ..text import counted
 from .costs import created_by
 from .simulation import Simulation

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..model.controllers.admission import Charge
-from ..model.controllers.cluster import ControllerId, SimulatedCluster
-from ..model.controllers.moves import Blocked
-from ..model.controllers.settling import Contest
 from ..model.manifest import Manifest
 from ..model.verdict import Refusal
+from ..simulation.admission import Charge
+from ..simulation.cluster import ControllerId, SimulatedCluster
+from ..simulation.moves import Blocked
+from ..simulation.settling import Contest
 from .tools.stages import ToolWrite
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from ..documents.manifests import Located
 from ..model.context import Context
-from ..model.controllers.cluster import Existing
 from ..model.manifest import Manifest
 from ..model.resources import Resources
+from ..simulation.cluster import Existing
 from .inputs import HelmRelease, namespace_for
 
 

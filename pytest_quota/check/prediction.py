@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..model import kinds
-from ..model.controllers.admission import Admission
-from ..model.controllers.cluster import ControllerId
-from ..model.controllers.controller import Controller
-from ..model.controllers.forecast import forecast, has_rollout
-from ..model.controllers.lone import peaks
-from ..model.controllers.parts import POD_SLOT
 from ..model.manifest import name_of
 from ..model.resources import Resources, as_text, largest, total
 from ..model.rollout import RolloutOutcome
 from ..model.verdict import Refusal
+from ..simulation.admission import Admission
+from ..simulation.cluster import ControllerId
+from ..simulation.controller import Controller
+from ..simulation.forecast import forecast, has_rollout
+from ..simulation.lone import peaks
+from ..simulation.parts import POD_SLOT
 from . import explaining
 from .costs import cost_of, shown
 from .fixes import more_quota, other_settings

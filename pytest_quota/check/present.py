@@ -10,8 +10,6 @@ from ..errors import BadInput
 from ..model import kinds
 from ..model.cluster_quota import ClusterStatus
 from ..model.context import Context
-from ..model.controllers.cluster import Existing
-from ..model.controllers.parts import stub
 from ..model.errors import MalformedQuantity
 from ..model.manifest import GroupKind, Manifest, group_kind_of, name_of
 from ..model.quota import Quota, Status
@@ -19,6 +17,8 @@ from ..model.resources import total
 from ..model.selection import ClusterQuotaIndex
 from ..model.usage import kinds_behind
 from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, pod_of
+from ..simulation.cluster import Existing
+from ..simulation.parts import stub
 from ..sources.source import Source, Unavailable
 from ..text import printable
 from .inputs import namespace_for

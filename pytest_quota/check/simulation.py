@@ -11,16 +11,16 @@ from functools import cached_property, reduce
 
 from ..documents.position import Position
 from ..model import kinds
-from ..model.controllers.adoption import has_controller
-from ..model.controllers.cluster import ControllerId, SimulatedCluster
-from ..model.controllers.controller import Controller
-from ..model.controllers.forecast import has_rollout, is_slowed, next_rollout
-from ..model.controllers.moves import aged, surged
-from ..model.controllers.parts import POD_SLOT
-from ..model.controllers.settling import Contest, Settled, settle
 from ..model.manifest import Manifest, Ref
 from ..model.rollout import Rollout
 from ..model.workloads import owner_of
+from ..simulation.adoption import has_controller
+from ..simulation.cluster import ControllerId, SimulatedCluster
+from ..simulation.controller import Controller
+from ..simulation.forecast import has_rollout, is_slowed, next_rollout
+from ..simulation.moves import aged, surged
+from ..simulation.parts import POD_SLOT
+from ..simulation.settling import Contest, Settled, settle
 from ..text import counted
 from .deploy import Deploy, blamed_on
 from .obstacles import Obstacle, Stuck, stuck_in

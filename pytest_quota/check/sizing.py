@@ -8,12 +8,12 @@ from ..documents.manifests import Located
 from ..documents.position import Position
 from ..errors import BadInput
 from ..model import kinds
-from ..model.controllers.admission import QuotaId
-from ..model.controllers.parts import stub
 from ..model.devices import DEVICE_CLASS_KEY
 from ..model.manifest import Manifest, Ref, merged
 from ..model.quota import Quota, unspecified
 from ..model.resources import Resources
+from ..simulation.admission import QuotaId
+from ..simulation.parts import stub
 from .costs import created_by
 from .limits import lasting_usage, sufficient, with_limits
 from .plan import DeployPlan

@@ -4,16 +4,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..model import kinds
-from ..model.controllers.admission import Charge, admits_at_random
-from ..model.controllers.cluster import ControllerId, SimulatedCluster
-from ..model.controllers.moves import needs
-from ..model.controllers.parts import Blueprint
 from ..model.errors import NotModelled
 from ..model.manifest import Manifest, Ref, dig, group_kind_of, merged, name_of, ref_of
 from ..model.request import Create, Delete, Request, Update
 from ..model.validation.quota import quota_problems
 from ..model.verdict import Admitted, Cause, Refusal, Verdict
 from ..model.workloads import WORKLOADS, is_within, pod_of, same_template
+from ..simulation.admission import Charge, admits_at_random
+from ..simulation.cluster import ControllerId, SimulatedCluster
+from ..simulation.moves import needs
+from ..simulation.parts import Blueprint
 from .tools.stages import Intent, ToolWrite
 
 

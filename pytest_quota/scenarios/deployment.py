@@ -10,11 +10,11 @@ from ..harness.status.convergence import Ceiling
 from ..harness.status.diff import table
 from ..harness.tolerances import Allowance
 from ..harness.writes.driver import NamespaceDriver
-from ..model.controllers.lone import course
 from ..model.defects import Defect
 from ..model.kinds import POD
 from ..model.manifest import Manifest, dig, group_kind_of
 from ..model.rollout import Mix, Rollout, RolloutOutcome
+from ..simulation.lone import course
 from .race_bounds import most_overrun, refused_but_charged
 from .rollout import WRONG_END, RolloutResult, Versions
 from .watch import WorkloadWatch, failures

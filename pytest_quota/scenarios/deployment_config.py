@@ -8,12 +8,12 @@ from typing import Any
 from ..errors import Category, ClusterError, Disagreement, KnownDefect
 from ..harness.status.diff import table
 from ..harness.writes.driver import NamespaceDriver
-from ..model.controllers.lone import course
 from ..model.defects import Defect
 from ..model.kinds import POD
 from ..model.manifest import Manifest, annotation, group_kind_of, merged, ref_of
 from ..model.rollout import Mix, Rollout, RolloutOutcome
 from ..model.state import NamespaceState
+from ..simulation.lone import course
 from ..standins.deployment_config import PHASE
 from .deployer import DeployerPod, as_predicted
 from .rollout import WRONG_END, RolloutResult, Versions

@@ -22,9 +22,9 @@ from pytest_quota.clusters.embedded import control_plane
 from pytest_quota.kube.client import Client
 from pytest_quota.kube.discovery import discover
 from pytest_quota.kube.transport import Transport
-from pytest_quota.model.controllers.settling import endings, settle
 from pytest_quota.model.manifest import group_kind_of, merged, name_of
 from pytest_quota.model.resources import resources
+from pytest_quota.simulation.settling import endings, settle
 
 from .generated import DEFAULT_BEFORE, defaults, generated
 from .real import NODES, PATIENCE, Disagreement, Rest, Site, chart_of, node, nodes, path_with_helm

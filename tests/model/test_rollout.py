@@ -2,12 +2,12 @@ from itertools import product
 
 import pytest
 
-from pytest_quota.model.controllers.lone import course
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.errors import NotModelled
 from pytest_quota.model.quantity import ONE
 from pytest_quota.model.rollout import Budget, Mix, Rollout, RolloutOutcome, budgets
 from pytest_quota.model.rules import Rules
+from pytest_quota.simulation.lone import course
 
 from .builders import pod, quota, rolling, state_of, workload
 

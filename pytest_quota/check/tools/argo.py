@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ...model.controllers.cluster import SimulatedCluster
 from ...model.manifest import name_of
+from ...simulation.cluster import SimulatedCluster
 from . import helm
 from .stages import Intent, Stage, ToolWrite, listed, number
 

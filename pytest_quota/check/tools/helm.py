@@ -6,11 +6,11 @@ As with `--wait`, the later hooks come once the workloads are ready, which is th
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ...model.controllers.cluster import SimulatedCluster
-from ...model.controllers.parts import stub
 from ...model.kinds import SECRET
 from ...model.manifest import Manifest, annotation, name_of, ref_of
 from ...model.workloads import owner_of
+from ...simulation.cluster import SimulatedCluster
+from ...simulation.parts import stub
 from .stages import Intent, Stage, ToolWrite, listed, number
 
 HOOK = "helm.sh/hook"

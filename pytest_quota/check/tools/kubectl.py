@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...model.controllers.cluster import SimulatedCluster
+from ...simulation.cluster import SimulatedCluster
 from .stages import Stage, ToolWrite
 
 

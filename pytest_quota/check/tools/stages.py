@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from ...model.controllers.cluster import ControllerId, SimulatedCluster
 from ...model.manifest import GroupKind, Manifest, Ref, annotation, ref_of
+from ...simulation.cluster import ControllerId, SimulatedCluster
 
 RELEASE = GroupKind("helm.sh", "Release")
 

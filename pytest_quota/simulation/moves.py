@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..errors import NotModelled
-from ..kinds import CRON_JOB
-from ..manifest import Manifest, name_of
-from ..quantity import Quantity
-from ..quota import quota_refusals
-from ..rollout import Mix
-from ..verdict import Refusal
-from ..workloads import history_limit
+from ..model.errors import NotModelled
+from ..model.kinds import CRON_JOB
+from ..model.manifest import Manifest, name_of
+from ..model.quantity import Quantity
+from ..model.quota import quota_refusals
+from ..model.rollout import Mix
+from ..model.verdict import Refusal
+from ..model.workloads import history_limit
 from .admission import Admission, Charge, Limit
 from .cluster import ControllerId, SimulatedCluster, summed
 from .controller import Controller, PodRevision, Want

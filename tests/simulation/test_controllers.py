@@ -4,11 +4,6 @@ from random import Random
 import pytest
 
 from pytest_quota.model.context import Context
-from pytest_quota.model.controllers import next_rollouts
-from pytest_quota.model.controllers.cluster import Existing, SimulatedCluster
-from pytest_quota.model.controllers.lone import course
-from pytest_quota.model.controllers.moves import Creation, fitting, moved
-from pytest_quota.model.controllers.settling import settle
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.manifest import ref_of
 from pytest_quota.model.quantity import quantity
@@ -17,9 +12,14 @@ from pytest_quota.model.rollout import Budget, Rollout
 from pytest_quota.model.rules import Rules
 from pytest_quota.model.state import NamespaceState
 from pytest_quota.model.workloads import pod_of, wanted_pods
+from pytest_quota.simulation import next_rollouts
+from pytest_quota.simulation.cluster import Existing, SimulatedCluster
+from pytest_quota.simulation.lone import course
+from pytest_quota.simulation.moves import Creation, fitting, moved
+from pytest_quota.simulation.settling import settle
 
 from ..check.applications import running
-from .builders import limit_range, quota, rolling, workload
+from ..model.builders import limit_range, quota, rolling, workload
 
 CONTEXT = Context(Rules.of().with_defects(Defect.DEPLOYMENT_CONFIG_STALLS))
 

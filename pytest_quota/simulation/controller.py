@@ -6,10 +6,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from ..kinds import CRON_JOB, DEPLOYMENT, DEPLOYMENT_CONFIG, JOB, STATEFUL_SET
-from ..manifest import Manifest, Ref, dig
-from ..rollout import Rollout
-from ..workloads import ROLLING, completions_of, history_limit
+from ..model.kinds import CRON_JOB, DEPLOYMENT, DEPLOYMENT_CONFIG, JOB, STATEFUL_SET
+from ..model.manifest import Manifest, Ref, dig
+from ..model.rollout import Rollout
+from ..model.workloads import ROLLING, completions_of, history_limit
 from .parts import DEPLOYER_SLOT, NOTHING, POD_SLOT, Blueprint, Made, Stored, added, count, trimmed
 
 _KEEP_OLD_PODS_UP = (DEPLOYMENT, DEPLOYMENT_CONFIG)

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..manifest import Ref
+from ..model.manifest import Ref
 from .admission import Limit
 from .adoption import with_existing_claims
 from .cluster import ControllerId, SimulatedCluster

@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 from rpds import HashTrieMap, HashTrieSet
 
-from ..context import Context
-from ..kinds import CLASSES, CLUSTER_QUOTA, DAEMON_SET, LIMIT_RANGE, NAMESPACE, RESOURCE_QUOTA
-from ..manifest import Manifest, Ref, dig, group_kind_of, merged, name_of, ref_of
-from ..quantity import ZERO, Quantity
-from ..quota import Quota, QuotaUsage
-from ..request import Delete, Request
-from ..resources import Resources, total
-from ..selection import ClusterQuotaIndex
-from ..state import NamespaceState
-from ..step import Transition, step
-from ..verdict import Admitted
-from ..workloads import WORKLOADS, owner_of, wanted_pods
+from ..model.context import Context
+from ..model.kinds import CLASSES, CLUSTER_QUOTA, DAEMON_SET, LIMIT_RANGE, NAMESPACE, RESOURCE_QUOTA
+from ..model.manifest import Manifest, Ref, dig, group_kind_of, merged, name_of, ref_of
+from ..model.quantity import ZERO, Quantity
+from ..model.quota import Quota, QuotaUsage
+from ..model.request import Delete, Request
+from ..model.resources import Resources, total
+from ..model.selection import ClusterQuotaIndex
+from ..model.state import NamespaceState
+from ..model.step import Transition, step
+from ..model.verdict import Admitted
+from ..model.workloads import WORKLOADS, owner_of, wanted_pods
 from .admission import Admission, Charge, Limit, QuotaId, worst
 from .adoption import Owned, adopted, by_owner, has_controller, not_modelled, updated
 from .controller import Controller

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
 
-from ..manifest import Manifest
+from ..model.manifest import Manifest
 
 POD_SLOT = "Pod"
 DEPLOYER_SLOT = "deployer"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..kinds import DAEMON_SET
-from ..manifest import Ref, name_of
-from ..quantity import ZERO, Quantity
-from ..quota import QuotaUsage
-from ..rollout import RolloutOutcome
-from ..state import NamespaceState
+from ..model.kinds import DAEMON_SET
+from ..model.manifest import Ref, name_of
+from ..model.quantity import ZERO, Quantity
+from ..model.quota import QuotaUsage
+from ..model.rollout import RolloutOutcome
+from ..model.state import NamespaceState
 from .admission import Admission, Limit
 from .cluster import ControllerId, Existing, SimulatedCluster, summed
 from .controller import Controller

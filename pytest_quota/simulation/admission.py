@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .. import pods
-from ..context import Context
-from ..kinds import LIMIT_RANGE
-from ..quantity import Quantity
-from ..quota import Quota, unspecified
-from ..request import Create
-from ..resources import Resources
-from ..state import NamespaceState
-from ..step import Transition, step
-from ..usage import usage
-from ..verdict import Admitted, Refusal
+from ..model import pods
+from ..model.context import Context
+from ..model.kinds import LIMIT_RANGE
+from ..model.quantity import Quantity
+from ..model.quota import Quota, unspecified
+from ..model.request import Create
+from ..model.resources import Resources
+from ..model.state import NamespaceState
+from ..model.step import Transition, step
+from ..model.usage import usage
+from ..model.verdict import Admitted, Refusal
 from .parts import DEPLOYER_SLOT, Blueprint, Stored, stub
 
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
-from .. import pods
-from ..errors import NotModelled
-from ..kinds import (
+from ..model import pods
+from ..model.errors import NotModelled
+from ..model.kinds import (
     CRON_JOB,
     DAEMON_SET,
     DEPLOYMENT,
@@ -22,7 +22,7 @@ from ..kinds import (
     STATEFUL_SET,
     VOLUME_CLAIM,
 )
-from ..manifest import (
+from ..model.manifest import (
     GroupKind,
     Manifest,
     Ref,
@@ -33,10 +33,10 @@ from ..manifest import (
     name_of,
     ref_of,
 )
-from ..rollout import Rollout
-from ..state import NamespaceState
-from ..usage import usage
-from ..workloads import (
+from ..model.rollout import Rollout
+from ..model.state import NamespaceState
+from ..model.usage import usage
+from ..model.workloads import (
     CONTROLLER_REVISION,
     ROLLING,
     WORKLOADS,

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..errors import NotModelled
-from ..manifest import ref_of
-from ..rollout import Budget, Mix, Rollout, RolloutOutcome
+from ..model.errors import NotModelled
+from ..model.manifest import ref_of
+from ..model.rollout import Budget, Mix, Rollout, RolloutOutcome
 from .controller import Controller, PodRevision
 from .moves import MOST_MOVES, peaks_of
 from .parts import POD_SLOT, Blueprint, Stored, stub
