@@ -20,3 +20,8 @@ class Cluster:
     @property
     def ours(self) -> bool:
         return self.provider != "context"
+
+    @property
+    def may_run_pods(self) -> bool:
+        """Only the embedded control plane is sure never to get a node, as from an autoscaler."""
+        return self.provider != "embedded"

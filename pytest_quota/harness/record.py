@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import time
 from typing import Any, Literal, NamedTuple
@@ -100,8 +99,8 @@ class Record:
     """The namespaces' Kubernetes events, gathered only after a failure."""
     altered: Lacking | None = None
     """What the platform changed in the test's objects, so that its own figures may not apply."""
-    secrets: set[str] = field(default_factory=set, repr=False)
-    """The values that the test has put into Secrets, only so that reports can leave them out."""
+    has_secret: bool = False
+    """Whether the test has sent or been sent a Secret's values, which its failure must not show."""
     failed: bool = False
     _latest: dict[tuple[str, str], Status] = field(default_factory=dict)
 
@@ -129,14 +128,12 @@ class Record:
             lines += (f"    {note}" for note in step.notes)
         return "\n".join([*lines, *(f"event: {event}" for event in self.events)])
 
-    def note_secret(self, kind: GroupKind, body: Mapping[str, Any]) -> None:
-        parts = [body.get("data"), body.get("stringData")] if kind == SECRET else []
-        for value in (
-            str(v) for part in parts if isinstance(part, dict) for v in part.values() if v
-        ):
-            self.secrets |= {value, b64encode(value.encode()).decode()}
-            with suppress(ValueError):
-                self.secrets.add(b64decode(value, validate=True).decode())
+    def note_secret(
+        self, kind: GroupKind, body: Mapping[str, Any], *, is_edit: bool = False
+    ) -> None:
+        """The answer to any edit of a Secret has its values, also those that a controller gave."""
+        if kind == SECRET and (is_edit or body.get("data") or body.get("stringData")):
+            self.has_secret = True
 
     def note(self, text: str) -> None:
         if self.steps and text not in self.steps[-1].notes:

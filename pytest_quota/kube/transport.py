@@ -63,7 +63,8 @@ class Transport:
         # Watches get their own connections, so that a dry run and the write after it share one,
         # and therefore one of the cluster's API servers.
         self._requests, self._streams = (Session(access, self._lost.add) for _ in range(2))
-        self._gone: ClusterLost | None = None
+        self.gone: ClusterLost | None = None
+        """Once set, by us or by anyone who must stop the run, every request and wait raises it."""
 
     @property
     def lost(self) -> float:
@@ -81,8 +82,8 @@ class Transport:
         once: bool = False,
     ) -> Manifest:
         """With `once`, a request that may have arrived is not sent again: OutcomeUnknown."""
-        if self._gone:
-            raise self._gone
+        if self.gone:
+            raise self.gone
         url = f"{path}?{urlencode(query)}" if query else path
         payload = None if body is None else json.dumps(body).encode()
         started, away = monotonic(), False
@@ -110,8 +111,8 @@ class Transport:
         except _Transient as transient:
             if not away:
                 raise transient.error from None
-            self._gone = ClusterLost(f"cannot reach {self.server}: {_root(transient.error)}")
-            raise self._gone from None
+            self.gone = ClusterLost(f"cannot reach {self.server}: {_root(transient.error)}")
+            raise self.gone from None
         finally:
             if retrying.statistics.get("attempt_number", 1) > 1:
                 self._lost.add(started)

@@ -47,6 +47,8 @@ class Wait:
         """Yields whether this look follows a pause in which nothing changed."""
         quiet = False
         while True:
+            if self._transport.gone:
+                raise self._transport.gone
             last = self.remaining <= 0
             self._changed.clear()
             yield quiet or last

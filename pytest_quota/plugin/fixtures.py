@@ -62,6 +62,13 @@ def quota_namespaces(_quota_test: TestContext) -> QuotaNamespaces:
 def quota_api_client(_quota_test: TestContext) -> Iterator[Any]:
     """A `kubernetes.client.ApiClient` for the cluster. The model does not judge its requests."""
     with _quota_test.worker.target.cluster.connection.api_client() as client:
+        send = client.rest_client.request
+
+        def request(method: str, url: str, *rest: Any, **named: Any) -> Any:
+            _quota_test.record.has_secret |= "/secrets" in url
+            return send(method, url, *rest, **named)
+
+        client.rest_client.request = request
         yield client
 
 

@@ -17,10 +17,12 @@ from ..model.unmet import unmet_in
 from ..reporting.result import TEST_CONTEXT, DefectRef, Outcome, Result, under_test
 from .markers import bug_links, is_conformance, is_slow, profile_of
 from .plan import uses_cluster
-from .tracebacks import trimmed, withhold
+from .tracebacks import source_lines, trimmed
 from .waivers import Waiver
 
 _DEFECT = pytest.StashKey[DefectRef]()
+_HAS_SECRET = pytest.StashKey[bool]()
+"""It outlasts a rerun, as the captured output of the first run does."""
 _FAILURES = (AssertionError, Refused, pytest.fail.Exception)
 _SELF_EXPLAINING = (*_FAILURES, pytest.skip.Exception, ClusterError, NotModelled)
 _MISSING_RIGHT = re.compile(r'cannot (\w+) resource \\?"([\w/]+)\\?" in API group \\?"([\w.-]*)')
@@ -49,8 +51,10 @@ class Judge:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         test = item.stash.get(TEST_CONTEXT, None)
+        if test and test.record.has_secret:
+            item.stash[_HAS_SECRET] = True
         if test and call.excinfo:
-            call.excinfo = trimmed(call.excinfo.value, test.record.secrets)
+            call.excinfo = trimmed(call.excinfo.value, has_secret=_HAS_SECRET in item.stash)
         report = yield
         if not (uses_cluster(item) or TEST_CONTEXT in item.stash) or (
             report.passed and call.when != "call"
@@ -92,12 +96,14 @@ class Judge:
 
     @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_runtest_makereport")
     def pytest_runtest_makereport_innermost(
-        self, item: pytest.Item
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Before any other plugin reads the report."""
         report = yield
-        if test := item.stash.get(TEST_CONTEXT, None):
-            withhold(report, test.record.secrets)
+        if _HAS_SECRET in item.stash:
+            report.sections.clear()  # the captured output
+            if call.excinfo and report.failed:
+                report.longrepr = source_lines(call.excinfo.value)
         return report
 
     @pytest.hookimpl(wrapper=True)
@@ -121,6 +127,9 @@ class Judge:
             test = item.stash.get(TEST_CONTEXT, None)
             if test is None or isinstance(error, pytest.xfail.Exception):
                 raise
+            gone = test.worker.client.transport.gone
+            if gone and isinstance(error, Disagreement):  # the run was stopped, which explains it
+                raise gone from None
             if is_conformance(item) and (lacking := _obstacle(error, test)):
                 raise _skip(lacking) from None
             excuse = self._known_defect(item, test, error)

@@ -91,10 +91,11 @@ class AllureWriter:
                     self._files.report_result(result)
         self._item, self._error, self._attached = None, None, {}
 
-    @_allure_hook
+    @_allure_hook(tryfirst=True)
     def report_container(self, container: Any) -> None:
         """Most would only name a fixture, at a file for each."""
         stages = (*container.befores, *container.afters)
+        self._withhold_from(stages)
         if self._files and any(stage.steps or stage.attachments for stage in stages):
             with self._writing():
                 self._files.report_container(container)
@@ -106,6 +107,13 @@ class AllureWriter:
     @_allure_hook
     def report_attached_file(self, source: str, file_name: str) -> None:
         self._attached[file_name] = Path(source).read_bytes()
+
+    def _withhold_from(self, steps: Iterable[Any]) -> None:
+        """A test's own steps and fixtures keep their arguments and the text of their errors."""
+        test = self._item.stash.get(TEST_CONTEXT, None) if self._item else None
+        for step in steps if test and test.record.has_secret else ():
+            step.statusDetails, step.parameters = None, []
+            self._withhold_from(step.steps)
 
     def _tell_allure_of(self, plugin: object) -> None:
         allure_commons.plugin_manager.register(plugin)
@@ -129,6 +137,7 @@ class AllureWriter:
 
         test = item.stash.get(TEST_CONTEXT, None)
         own = [_step(step, allure.status) for step in test.record.steps] if test else []
+        self._withhold_from(allure.steps)
         allure.steps = sorted([*allure.steps, *own], key=lambda step: step.start)
         if result.outcome in ("passed", "skipped"):
             self._drop_captured_output(allure)

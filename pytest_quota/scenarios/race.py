@@ -18,6 +18,7 @@ from ..harness.writes.cache_sync import CONNECTIONS
 from ..harness.writes.driver import NamespaceDriver
 from ..harness.writes.request import ApiRequest
 from ..harness.writes.responses import Answer
+from ..harness.writes.safety import check_patch
 from ..kube.transport import ApiError
 from ..model.defects import Defect
 from ..model.kinds import SECRET
@@ -58,6 +59,8 @@ class Race:
         self._creates = [_Create(driver, m, driver.effective(m)) for driver, m in addressed]
         self._deletes = [(driver, driver.here(obj)) for driver, obj in deletes]
         self._patches = [(driver, driver.here(obj), dict(edit)) for driver, obj, edit in patches]
+        for driver, obj, edit in self._patches:
+            check_patch(obj, edit, "", driver.test)
         patched = [(driver, obj) for driver, obj, _ in self._patches]
         self._subjects = [*((c.driver, c.sent) for c in self._creates), *self._deletes, *patched]
         self._drivers = list(dict.fromkeys(driver for driver, _ in self._subjects))

@@ -55,6 +55,7 @@ class Running:
         driver = self._driver
         driver.busy = True
         if not self._has_node:
+            self._target.require("status-writes")
             try_status_write(driver.client, driver.name)
             self._has_node = True
             driver.test.record.stand_ins.add("node")

@@ -12,17 +12,16 @@ from ..model.kinds import POD
 from ..model.manifest import Manifest, dig, items
 
 SCHEDULER = "pytest-quota-stand-in"
-"""No cluster has this scheduler."""
+"""No cluster has this scheduler. A gate of this name stays where admission overwrites it."""
 _DEFAULT_SCHEDULER = "default-scheduler"
 
 
 def scheduler_name(cluster: Cluster) -> str | None:
     """What a pod for the stand-in has as its `schedulerName`, if anything.
 
-    Only the embedded control plane is sure never to get a node. Any other cluster may be an
-    autoscaler's, so there the stand-in takes only pods that no scheduler will ever place.
+    Where a node may come, the stand-in takes only pods that no scheduler will ever place.
     """
-    return None if cluster.provider == "embedded" else SCHEDULER
+    return SCHEDULER if cluster.may_run_pods else None
 
 
 def try_status_write(client: Client, namespace: str) -> None:
@@ -45,7 +44,9 @@ def node(client: Client, cluster: Cluster, namespace: str = "") -> Iterator[None
 
     def on_change(change: str, pod: Manifest) -> None:
         waits = change != "DELETED" and dig(pod, "status", "phase") == "Pending"
-        if waits and pod["spec"]["schedulerName"] in schedulers and not pod["spec"].get("nodeName"):
+        gates = (gate["name"] for gate in items(pod, "spec", "schedulingGates"))
+        is_ours = pod["spec"]["schedulerName"] in schedulers or SCHEDULER in gates
+        if waits and is_ours and not pod["spec"].get("nodeName"):
             unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
             with suppress(ClusterError):  # it is gone, or it has changed and will come again
                 client.patch(pod, {"metadata": unchanged, "status": _running(pod)}, "status")

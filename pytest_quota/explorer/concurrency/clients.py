@@ -7,8 +7,9 @@ from threading import Barrier, Event
 from time import monotonic
 
 from ...errors import ClusterError
+from ...harness.writes.driver import NamespaceDriver
 from ...harness.writes.responses import Answer
-from ...kube.client import Client
+from ...harness.writes.safety import check_patch
 from ...kube.transport import ApiError, NotPermitted
 from ...model.deletion import is_gone
 from ...model.manifest import Manifest, merged, name_of, ref_of
@@ -18,16 +19,13 @@ from ..completion import completed, completed_patch
 from .history import Operation
 
 
-def record_history(
-    api: Client, groups: Sequence[Clients], place: Callable[[Manifest], Manifest]
-) -> list[Operation]:
-    """`place` addresses a new object to the namespace."""
+def record_history(driver: NamespaceDriver, groups: Sequence[Clients]) -> list[Operation]:
     scripts = [group for group in groups for _ in range(group.count)]
     start, stop = Barrier(len(scripts)), Event()
 
     def run(number: int, script: Clients) -> list[Operation]:
         start.wait()
-        return list(_ScriptedClient(api, number, place).operations(script, stop))
+        return list(_ScriptedClient(driver, number).operations(script, stop))
 
     with ThreadPoolExecutor(len(scripts), "client") as pool:
         try:
@@ -39,8 +37,9 @@ def record_history(
 
 
 class _ScriptedClient:
-    def __init__(self, api: Client, number: int, place: Callable[[Manifest], Manifest]) -> None:
-        self._api, self._number, self._place = api, number, place
+    def __init__(self, driver: NamespaceDriver, number: int) -> None:
+        self._api, self._number, self._place = driver.client, number, driver.addressed
+        self._test = driver.test
         self._stored: dict[tuple[int, str], Manifest] = {}
 
     def operations(self, script: Clients, stop: Event) -> Iterator[Operation]:
@@ -68,6 +67,7 @@ class _ScriptedClient:
 
     def _patch(self, old: Manifest, action: Action) -> Operation:
         patch, part, dry_run = completed_patch(old, action.body), action.subresource, action.dry_run
+        check_patch(old, patch, part, self._test)
         request = Update(merged(old, patch), part, dry_run)
         return self._timed(
             request, lambda: self._api.patch(old, patch, part, dry_run=dry_run, once=not dry_run)

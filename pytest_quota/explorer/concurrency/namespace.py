@@ -41,7 +41,7 @@ def run_clients(
         driver.test.record.step(Step(f"run {clients}", "race", driver.name)) as step,
     ):
         try:
-            operations = record_history(driver.client, clients.groups, driver.addressed)
+            operations = record_history(driver, clients.groups)
             refused = sum(bool(each.error) for each in operations)
             step.answer = f"{counted(len(operations), 'request')}, {refused} refused"
             for each in operations:

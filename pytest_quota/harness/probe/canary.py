@@ -13,11 +13,13 @@ from ...model.kinds import CLASSES, PRIORITY_CLASS, STORAGE_CLASS
 from ...model.limit_range import Item, items_of
 from ...model.manifest import GroupKind, Manifest, dig, merged
 from ...model.resources import as_text, largest, resources
+from ..scheduling import gated, holds_on
 from .policies import SMALL, PodPolicies, probe_policies
 from .webhooks import PodWebhooks
 
 # How long a status that we wrote must stand. What overwrites one does so from a watch, at once.
 _STATUS_STANDS = 1.0
+COULD_RUN = "a node could run our pods, so only its kubelet may write their status"
 _DEFAULT_CLASS = {"storageclass.kubernetes.io/is-default-class": "true"}
 
 
@@ -38,7 +40,7 @@ class Canary:
         }
         self._bounds = [item for each in templates for item in items_of(each)]
         amounts = _least(SMALL, self._bounds)
-        self._full = pod(container(amounts, amounts, image=settings.pause_image))
+        self._full = gated(pod(container(amounts, amounts, image=settings.pause_image)))
         self._bare = pod(container(image=settings.pause_image))
 
     def policies(self) -> PodPolicies:
@@ -56,12 +58,19 @@ class Canary:
             except NotPermitted:
                 yield from self._default_class(kind, policies)
 
+    def holds(self, policies: PodPolicies) -> frozenset[str] | None:
+        """What keeps our pods from being scheduled after admission. None if it admits no pod."""
+        stored = self._dry_run(policies.complying(self._full))
+        return None if isinstance(stored, ApiError) else holds_on(stored)
+
     def why_no_status_writes(self, policies: PodPolicies) -> str:
         """A virtual cluster copies each status from its host, over any that we write."""
         written = merged(policies.complying(self._full), {"metadata": self._metadata})
         with suppress(ApiError):  # a test that is refused as well says so itself
             stored = self._client.create(written)
             try:
+                if not holds_on(stored):
+                    return COULD_RUN
                 self._client.patch(stored, {"status": {"phase": "Running"}}, "status")
                 for _ in Wait(self._client.transport, _STATUS_STANDS):
                     if dig(self._client.read(stored), "status", "phase") != "Running":

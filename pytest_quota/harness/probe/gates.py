@@ -18,6 +18,7 @@ from ...model.pods import container_total
 from ...model.resources import SIDES, as_text
 from ...model.rules import Gate, Rules
 from ...model.unmet import unmet_gates
+from ..scheduling import gated
 
 _TINY = {"cpu": "100m", "memory": "64Mi"}
 _ENABLED = re.compile(r'^kubernetes_feature_enabled\{name="(\w+)".*\} 1$', re.MULTILINE)
@@ -72,7 +73,7 @@ class _DryRuns:
     def existing_pod(self) -> Manifest:
         if self._pod is None:
             subject = pod(container(_TINY, _TINY), init=[container(_TINY, _TINY)])
-            self._pod = self._client.post(self._addressed(subject))
+            self._pod = self._client.post(self._addressed(gated(subject)))
         return self._pod
 
     def patch(self, subresource: str, patch: Manifest) -> Manifest:

@@ -15,7 +15,7 @@ from ...model.context import Context
 from ...model.kinds import RESOURCE_QUOTA
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of
 from ...model.quota import Quota
-from .canary import Canary
+from .canary import COULD_RUN, Canary
 from .capabilities import capabilities_of, stand_ins_of
 from .cluster_quota import probe_cluster_quota
 from .default_objects import (
@@ -70,8 +70,12 @@ def probe(
         await_user_ids(client, home, Wait(client.transport, settings.timeout))
     canary = Canary(client, home, run_id, templates_in(client, home), settings)
     policies = PodPolicies() if cluster.ours else canary.policies()
-    lacks["status-writes"] = "" if cluster.ours else canary.why_no_status_writes(policies)
-    if lacks["status-writes"]:
+    holds = canary.holds(policies)
+    if holds == frozenset():
+        lacks["status-writes"] = COULD_RUN
+    else:
+        lacks["status-writes"] = "" if cluster.ours else canary.why_no_status_writes(policies)
+    if lacks["status-writes"] not in ("", COULD_RUN):  # a virtual cluster, whose host has nodes
         stand_ins -= {"node"}
     templates = templates_in(client, home)  # with any that have come meanwhile
     classes = tuple(canary.classes(policies))
@@ -88,6 +92,7 @@ def probe(
         stand_ins=stand_ins,
         webhooks=canary.webhooks(policies),
         policies=policies,
+        pod_holds=holds,
         classes=classes,
         home=home,
         single_namespace=bool(settings.namespace),

@@ -10,6 +10,7 @@ from ...model.kinds import Kinds
 from ...model.manifest import GroupKind, Manifest, ref_of
 from ...model.rules import Rules
 from ...text import printable
+from ..scheduling import GATE, SCHEDULER_NAME
 from .permissions import Right, listed
 from .policies import PodPolicies
 from .webhooks import PodWebhooks
@@ -30,6 +31,8 @@ class Target:
     """The capabilities that a stand-in of ours provides."""
     webhooks: PodWebhooks
     policies: PodPolicies
+    pod_holds: frozenset[str] | None
+    """What keeps a plain pod of ours from being scheduled after admission, if one is admitted."""
     classes: tuple[Manifest, ...]
     """Its priority, runtime, storage and device classes; only the defaults, if we may list none."""
     home: str
@@ -73,6 +76,12 @@ class Target:
             yield "policies", f"{names} refuses every pod of ours: {self.policies.unmet}"
         if self.webhooks.change_pods:
             yield "webhooks", f"this cluster's webhooks change pods: they {self.webhooks.changes}"
+        if self.pod_holds is not None and (lost := {SCHEDULER_NAME, GATE} - self.pod_holds):
+            taken = f"admission takes the {' and the '.join(sorted(lost))} off our pods"
+            if self.pod_holds:
+                yield "scheduling", f"{taken}; the {min(self.pod_holds)} keeps them from running"
+            else:
+                yield "scheduling", f"{taken}, so they may run; no privileged one is stored"
         if not self.has("status-writes"):
             yield "statuses", self.capabilities["status-writes"]
 

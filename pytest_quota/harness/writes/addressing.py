@@ -15,14 +15,20 @@ from ...model.state import NamespaceState
 from ...model.validation.workload import TEMPLATE_PATHS
 from ...model.workloads import WORKLOADS
 from ..probe.target import Target
+from ..scheduling import gated
 from ..session.resources import TestResources
 from ..session.worker import Worker
+from .safety import check_create
 
 
 def addressed(manifest: Manifest, namespace: str, test: TestResources) -> Manifest:
-    """With a name, a namespace and the run's labels."""
+    """With a name, a namespace and the run's labels, and a scheduling gate if it is not to run.
+
+    Every create that a test asks for comes through here. Raises Lacking if it could do harm.
+    """
     if not (manifest.get("apiVersion") and manifest.get("kind")):
         raise ValueError("a manifest needs an apiVersion and a kind")
+    test.record.note_secret(group_kind_of(manifest), manifest)
     kind = test.worker.client.kinds.of(manifest)
     if not kind.namespaced and kind.group_kind not in CLASSES:
         raise NotModelled(f"creating a {kind.name}, which is not namespaced and not a class")
@@ -38,7 +44,11 @@ def addressed(manifest: Manifest, namespace: str, test: TestResources) -> Manife
     named = merged(manifest, {"metadata": fresh})
     if kind.group_kind in WORKLOADS:
         named = _with_labelled_templates(named, test.worker.target.run_id)
-    return test.worker.ours(named, namespace if kind.namespaced else "")
+    if test.worker.target.cluster.may_run_pods:
+        named = gated(named)
+    sent = test.worker.ours(named, namespace if kind.namespaced else "")
+    check_create(sent, test.worker)
+    return sent
 
 
 def workload_label(workload: Manifest) -> str:

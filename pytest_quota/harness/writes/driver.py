@@ -46,6 +46,7 @@ from .admission_view import AdmissionView
 from .judging import VerdictJudge
 from .request import ApiRequest, Route
 from .responses import Answer
+from .safety import check_patch
 from .verdicts import Question
 
 _MOST_SENDS = 8
@@ -119,8 +120,8 @@ class NamespaceDriver:
             subresource = ""
         if subresource == "status" and group_kind_of(dict(obj)) in (POD, VOLUME_CLAIM):
             self._worker.target.require("status-writes")
-        self._record.note_secret(group_kind_of(dict(obj)), patch)
         old, how = self.get(obj), (dict(patch), subresource, dry_run, via, user)
+        check_patch(old, patch, subresource, self.test)
         if via and group_kind_of(old) == SECRET:
             raise NotModelled(f"editing a Secret via {via}, since its values are never read")
         with self._record.step(action("patch", old, *how)) as step:
@@ -195,7 +196,6 @@ class NamespaceDriver:
 
     def addressed(self, manifest: Mapping[str, Any]) -> Manifest:
         sent = addressed(dict(manifest), self.name, self.test)
-        self._record.note_secret(group_kind_of(sent), sent)
         return self.judge.premise().complying(sent) if self.test.conformance else sent
 
     def here(self, obj: Mapping[str, Any]) -> Manifest:

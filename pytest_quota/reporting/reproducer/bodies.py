@@ -13,6 +13,7 @@ from .shell import comment
 
 # An empty JSON object, which every type of Secret accepts as a value.
 _PLACEHOLDERS = {"data": "e30=", "stringData": "{}"}
+_FOR_THE_STAND_IN = (("schedulerName", SCHEDULER), ("schedulingGates", [{"name": SCHEDULER}]))
 _SET_BY_THE_CLUSTER = ("kubernetes.io/metadata.name", "openshift.io/sa.scc.")
 
 
@@ -63,7 +64,7 @@ def _unmarked(content: Any) -> Any:
     kept = {
         key: _unmarked(value)
         for key, value in content.items()
-        if key not in (RUN, WRITE) and (key, value) != ("schedulerName", SCHEDULER)
+        if key not in (RUN, WRITE) and (key, value) not in _FOR_THE_STAND_IN
     }
     if isinstance(metadata := kept.get("metadata"), dict):
         kept["metadata"] = {k: v for k, v in metadata.items() if v != {} and k != "namespace"}
