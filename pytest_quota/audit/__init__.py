@@ -32,11 +32,14 @@ def audit_cluster(
     dump: _Path | Sequence[_Path] = (),
     kube_version: str | None = None,
     strict: bool = False,
+    kubeconfig: _Path | None = None,
 ) -> AuditResult:
-    """Audit a context of the usual kubeconfig, or a dump; one namespace, or by default all."""
+    """Audit a context of a kubeconfig, or a dump; one namespace, or by default all."""
     paths = [Path(dump)] if isinstance(dump, str | PathLike) else [Path(each) for each in dump]
     if (kube_context is None) != bool(paths):
         raise BadInput("give either a context (--kube-context) or a dump (--from)")
+    if kubeconfig and paths:
+        raise BadInput("--kubeconfig goes with --kube-context, not with a dump")
     if namespace == "":
         raise BadInput("the namespace's name is empty")
     if kube_context is None:
@@ -44,14 +47,14 @@ def audit_cluster(
     elif kube_version:
         raise BadInput("--kube-version is for dumps: a cluster tells its own")
     else:
-        result = _audit_live(kube_context, namespace or "")
+        result = _audit_live(kube_context, kubeconfig, namespace or "")
     return strictly(result) if strict else result
 
 
-def _audit_live(kube_context: str, namespace: str) -> AuditResult:
+def _audit_live(kube_context: str, kubeconfig: _Path | None, namespace: str) -> AuditResult:
     from ..sources.live import Live
 
-    with closing(Live(kube_context)) as cluster:
+    with closing(Live(kube_context, Path(kubeconfig) if kubeconfig else None)) as cluster:
         snapshot = Snapshot(cluster, namespace)
         if namespace and not snapshot.usages and cluster.namespaces(namespace) == {}:
             raise bad_input(kube_context, f"there is no namespace {namespace}")

@@ -7,7 +7,7 @@ from ..documents.manifests import insist_on_shape
 from ..documents.position import Position
 from ..documents.shapes import TEXT, TIME, WHOLE, Shape
 from ..errors import BadInput
-from ..model.kinds import CLASSES, EVENT, POD, SECRET, STATEFUL_SET, VOLUME_CLAIM
+from ..model.kinds import EVENT, POD, SECRET, STATEFUL_SET, VOLUME_CLAIM
 from ..model.manifest import GroupKind, Manifest, Ref, dig, items, name_of, ref_of
 from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, owner_of
 from ..sources.source import Source, Unavailable
@@ -62,8 +62,8 @@ class NamespaceContents:
         """What the user manages: the controller at the top, or else the object itself."""
         seen = {ref}
         while (manifest := self.get(ref)) and (owner := self._owner_of(manifest)):
-            if owner in seen or owner.group_kind not in WORKLOADS:
-                return str(owner)
+            if owner in seen:
+                break
             seen.add(ref := owner)
         release = helm_release_of(manifest) if manifest else None
         return f"Helm release {release}" if release else str(ref)
@@ -92,7 +92,10 @@ class NamespaceContents:
         return self._objects[group_kind]
 
     def _read(self, group_kind: GroupKind) -> Iterator[Manifest]:
-        namespace = "" if group_kind in CLASSES else self.namespace
+        known = self.context.kinds
+        namespace = (
+            "" if group_kind in known and not known[group_kind].namespaced else self.namespace
+        )
         for each in self.source.objects(group_kind, namespace, whole=group_kind in _WHOLE):
             for shape in (_METADATA, _SHAPES.get(group_kind, {})):
                 insist_on_shape(Document(each, Position(str(ref_of(each)))), shape)

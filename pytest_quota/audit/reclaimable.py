@@ -11,6 +11,7 @@ from ..model.manifest import GroupKind, Manifest, Ref, annotation, dig, items, n
 from ..model.resources import Resources, as_text, total
 from ..model.workloads import WORKLOADS, owner_of, pod_of, wanted_pods
 from .contents import NamespaceContents, condition, helm_release_of, is_finished
+from .ownership import SNAPSHOT, Ownership
 from .result import Reclaimable
 from .snapshot import ObservedUsage
 
@@ -123,7 +124,7 @@ _CATEGORIES = (
     ),
     _Category(
         "finished-jobs",
-        {kinds.JOB, kinds.POD},
+        {kinds.JOB},
         _finished_jobs,
         "their pods and logs go with them; ttlSecondsAfterFinished removes them unasked",
     ),
@@ -161,29 +162,40 @@ _CATEGORIES = (
 def reclaimable(
     usages: Sequence[ObservedUsage], contents: NamespaceContents
 ) -> Iterator[Reclaimable]:
-    counted = {ref.group_kind for usage in usages for ref in (*usage.charges, *usage.lapsed)}
-    for category in (each for each in _CATEGORIES if each.kinds & counted):
-        refs = [ref_of(each) for each in category.find(contents)]
-        # What a deleted object owns goes with it.
-        going = {ref: [ref] for ref in refs}
-        for pod in contents.all_of(kinds.POD) if refs and kinds.POD in counted else ():
-            if (owner := owner_of(pod)) in going and owner:
-                going[owner].append(ref_of(pod))
-        holding: dict[Ref, None] = {}
-        frees = {}
-        for usage in usages:
-            held = _held(usage)
-            charges = {ref: total(*(held.get(r, {}) for r in going[ref])) for ref in refs}
-            holding |= {ref: None for ref, charge in charges.items() if charge}
-            if amounts := total(*charges.values()):
-                frees[usage.ref.name] = as_text(amounts)
-        if frees:
-            names = [f"{ref.group_kind.kind.lower()}/{ref.name}" for ref in holding]
-            command = shlex.join(["kubectl", "-n", contents.namespace, "delete", *names])
-            objects, advice = tuple(map(str, holding)), category.advice
-            yield Reclaimable(
-                category.type, objects, frees, advice, command if category.deletable else None
-            )
+    held = {usage.ref.name: _held(usage) for usage in usages}
+    counted = Ownership(contents, (ref for charges in held.values() for ref in charges))
+    holding_kinds = {ref.group_kind for ref in counted.owners}
+    for category in (each for each in _CATEGORIES if each.kinds & holding_kinds):
+        refs = [ref for ref in map(ref_of, category.find(contents)) if ref in counted.owners]
+        groups = _by_risk(refs, contents) if refs and category.deletable else {"": refs}
+        for risk, group in groups.items():
+            going = counted.going_with(group)
+            freed = {name: total(*(of.get(r, {}) for r in going)) for name, of in held.items()}
+            frees = {name: as_text(amounts) for name, amounts in freed.items() if amounts}
+            names = [f"{ref.group_kind.kind.lower()}/{ref.name}" for ref in group]
+            words = [*contents.source.kubectl, "-n", contents.namespace, "delete", *names]
+            command = shlex.join(words) if category.deletable and not risk else None
+            advice = f"no command is given, because {risk}" if risk else category.advice
+            if frees:
+                yield Reclaimable(category.type, tuple(map(str, group)), frees, advice, command)
+
+
+def _by_risk(refs: Sequence[Ref], contents: NamespaceContents) -> dict[str, list[Ref]]:
+    """By the reason not to delete them, which is empty if there is none."""
+    kept = Ownership.of_data_and_work(contents)
+    # An owner that cannot be read may itself belong to one of these. Helm's Secrets own nothing.
+    links = {kinds.POD, kinds.VOLUME_CLAIM, *(ref.group_kind for ref in kept.owners)}
+    links |= {SNAPSHOT} & contents.unread.keys()
+    unseen = sorted(each.kind for each in links if not contents.knows(each))
+    groups = defaultdict(list)
+    for ref in refs:
+        if kept.owns_any(ref):
+            groups["they own a claim, a snapshot or running work, which would go with them"].append(ref)
+        elif unseen and ref.group_kind != kinds.SECRET:
+            groups[f"they may own a {' or a '.join(unseen)}, and none could be read"].append(ref)
+        else:
+            groups[""].append(ref)
+    return groups
 
 
 def _held(usage: ObservedUsage) -> dict[Ref, Resources]:

@@ -5,7 +5,6 @@ they keep their first message, and more room does not wake it. The model says wh
 """
 
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from ..model.state import NamespaceState
 from ..model.step import step
 from ..model.verdict import Admitted, Cause, Refusal
 from ..model.workloads import WORKLOADS, pod_of, wanted_pods
+from ..sources.source import wake_command
 from .contents import NamespaceContents, condition, is_finished
 from .result import BlockedController
 
@@ -54,7 +54,7 @@ def blocked_controllers(
         if not refusal and _still_exceeds(said, [*state.usages.values(), *cluster_quotas]):
             refusal = said
         names = ref.group_kind.kind, contents.namespace, ref.name, contents.holder_of(ref)
-        wake = _wake(ref, contents)
+        wake = wake_command(contents.source.kubectl, contents.namespace, ref)
         if refusal:
             remedy = f"make room or change what it asks for, and then wake it: {wake}"
             yield BlockedController(*names, "refused", lack.what, refusal, remedy)
@@ -178,10 +178,3 @@ def _still_exceeds(said: str, usages: Iterable[QuotaUsage]) -> bool:
             if found and quota.name == found[1] and key in used
         )
     return False
-
-
-def _wake(ref: Ref, contents: NamespaceContents) -> str:
-    """Any change to the object makes its controller try at once."""
-    subject = f"{ref.group_kind.kind.lower()}/{ref.name}"
-    command = ["kubectl", "-n", contents.namespace, "annotate", "--overwrite", subject]
-    return f"{shlex.join(command)} retried-at=$(date +%s)"

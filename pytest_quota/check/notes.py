@@ -1,6 +1,5 @@
 """What a prediction assumes or leaves out, and what looks like an oversight."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -16,6 +15,7 @@ from ..simulation.adoption import missing_templates
 from ..simulation.cluster import ControllerId
 from ..simulation.forecast import forecast, has_rollout, next_rollout
 from ..simulation.parts import DEPLOYER_SLOT
+from ..sources.source import wake_command
 from ..text import counted
 from .costs import created_by
 from .simulation import Simulation
@@ -141,10 +141,10 @@ def _on_back_off(simulation: Simulation) -> Iterator[str]:
             at = name, owner_of(each) or ref_of(each)
             is_refused = ("ReplicaFailure", "True") in conditions
             if is_refused and at not in simulation.deploy.stuck:
-                wake = shlex.join(["kubectl", "annotate", "-n", name, "replicaset", name_of(each)])
+                wake = wake_command(simulation.plan.kubectl, name, ref_of(each))
                 yield (
                     f"{ref_of(each)} has been refused pods, and its back-off may last 1,000 s "
-                    f"after there is room; wake it with `{wake} --overwrite retry=$(date +%s)`"
+                    f"after there is room; wake it with `{wake}`"
                 )
 
 

@@ -37,6 +37,8 @@ class DeployPlan:
     in_order: bool = False
     nodes: int | None = None
     notes: Sequence[str] = ()
+    kubectl: Sequence[str] = ("kubectl",)
+    """The words that start a command for the cluster."""
 
     def namespace_of(self, manifest: Manifest) -> str:
         namespaced = self.context.kinds.of(manifest).namespaced

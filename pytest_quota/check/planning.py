@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ..documents.manifests import kinds_with, released_rules
@@ -76,6 +77,7 @@ def _plan(
     ]
     tool = tool_for(inputs.objects, bool(releases))
     notes = inputs.notes + notes
-    return DeployPlan(
+    plan = DeployPlan(
         context, inputs.objects, present, namespace, releases, tool, options.upgrade, notes=notes
     )
+    return replace(plan, kubectl=source.kubectl) if source else plan

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ..audit import audit_cluster
-from ..config.options import KUBE_CONTEXT
+from ..config.options import KUBE_CONTEXT, KUBECONFIG
 from ..errors import BadInput
 from .main import TROUBLE
 from .output import add_output_option, show
@@ -20,6 +20,7 @@ def configure(parser: ArgumentParser) -> None:
         nargs="+",
         help="read what kubectl get, cluster-info dump or oc adm inspect saved, or - for stdin",
     )
+    parser.add_argument(KUBECONFIG.flag, **KUBECONFIG.arguments)
     reach = parser.add_mutually_exclusive_group()
     reach.add_argument(
         "-n", "--namespace", help="audit this namespace, and say what fills its quotas"
@@ -45,6 +46,7 @@ def run(arguments: Namespace) -> int:
         dump=arguments.dump or (),
         kube_version=arguments.kube_version,
         strict=arguments.strict,
+        kubeconfig=arguments.kubeconfig,
     )
     code = show(result, arguments.output)
     return code if result.checked or result.drift or result.findings else TROUBLE

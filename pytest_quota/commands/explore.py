@@ -1,6 +1,7 @@
 """`pytest-quota explore`"""
 
 import secrets
+import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -22,6 +23,7 @@ from ..explorer.runner import run_case
 from ..harness.session.context import TestContext
 from ..harness.session.run import open_run
 from ..harness.session.worker import Worker
+from ..kube.connection import Connection
 from ..model.defects import Defect
 from ..model.errors import NotModelled
 from ..text import counted, paragraphs
@@ -123,7 +125,11 @@ def _explore(
     text = as_yaml(case, paragraphs(origin, _frequency(found), str(found.disagreement)))
     print(text)
     path = _save(text, folder, f"seed-{seed}")
-    print(f"Saved {counted(len(found.steps), 'step')}: pytest-quota explore --replay {path}")
+    replay = ["pytest-quota", "explore", "--replay", str(path)]
+    if settings.kube_context:
+        connection = Connection.of_user(settings.kube_context, settings.kubeconfig)
+        replay += connection.options("--kube-context")
+    print(f"Saved {counted(len(found.steps), 'step')}: {shlex.join(replay)}")
     return 1
 
 

@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> int:
             *(f"No {name}: {why}" for name, why in unavailable.items()),
             "Ctrl-C stops it. From another terminal:\n",
             f"  export KUBECONFIG={shlex.quote(cluster.connection.kubeconfig)}",
-            f"  pytest-quota run --kube-context {cluster.connection.context}",
+            f"  pytest-quota run {shlex.join(cluster.connection.options('--kube-context'))}",
             sep="\n",
             flush=True,
         )

@@ -42,6 +42,13 @@ class Connection:
         usual = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
         return Connection(str(kubeconfig or usual), context)
 
+    def options(self, context_flag: str = "--context") -> list[str]:
+        """What aims a printed command at this cluster, whichever context is current in a shell."""
+        is_one = os.path.isfile(self.kubeconfig)  # noqa: PTH113 - no flag can name several
+        is_named = is_one and Path(self.kubeconfig) != Path.home() / ".kube" / "config"
+        file = ["--kubeconfig", str(Path(self.kubeconfig).absolute())] if is_named else []
+        return [context_flag, self.context, *file]
+
     def access(self) -> Access:
         is_one = os.path.isfile(self.kubeconfig)  # noqa: PTH113 - a long list is no error here
         names = [self.kubeconfig] if is_one else self.kubeconfig.split(os.pathsep)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -29,6 +29,8 @@ _NAMESPACE = re.compile("[a-z0-9-]+")
 
 class Dump:
     """A flaw in an object is raised only to whoever asks for its kind in its namespace."""
+
+    kubectl: Sequence[str] = ("kubectl",)
 
     def __init__(self, paths: Iterable[Path], rules: Rules) -> None:
         # By namespace and name, since must-gather writes a pod both in a list and in a file.

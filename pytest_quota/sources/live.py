@@ -1,9 +1,10 @@
 """A cluster, read with GET requests alone and with whatever rights the user has."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import orjson
 from urllib3.exceptions import HTTPError
@@ -30,8 +31,9 @@ _READ_WHOLE = {
 
 
 class Live:
-    def __init__(self, kube_context: str) -> None:
-        self.connection = Connection.of_user(kube_context)
+    def __init__(self, kube_context: str, kubeconfig: Path | None = None) -> None:
+        self.connection = Connection.of_user(kube_context, kubeconfig)
+        self.kubectl: Sequence[str] = ("kubectl", *self.connection.options())
         transport = Transport(self.connection)
         found = discover(transport)
         self._client = Client(transport, found.kinds)

@@ -1,11 +1,12 @@
 """Where an audit reads from: a cluster or a dump."""
 
-from collections.abc import Collection, Iterable
+import shlex
+from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
 from ..errors import ClusterError
 from ..model.context import Context
-from ..model.manifest import GroupKind, Manifest, dig
+from ..model.manifest import GroupKind, Manifest, Ref, dig
 
 
 class Unavailable(ClusterError):
@@ -17,6 +18,9 @@ class Unavailable(ClusterError):
 
 
 class Source(Protocol):
+    kubectl: Sequence[str]
+    """The words that start a command for this cluster. A dump does not say which it is from."""
+
     @property
     def context(self) -> Context: ...
 
@@ -43,3 +47,10 @@ class Source(Protocol):
 
 def namespace_of(manifest: Manifest) -> str:
     return dig(manifest, "metadata", "namespace") or ""
+
+
+def wake_command(kubectl: Sequence[str], namespace: str, ref: Ref) -> str:
+    """Any change to an object makes its controller try again at once."""
+    subject = f"{ref.group_kind.kind.lower()}/{ref.name}"
+    command = [*kubectl, "-n", namespace, "annotate", "--overwrite", subject]
+    return f"{shlex.join(command)} retried-at=$(date +%s)"

@@ -25,7 +25,7 @@ def tenant(admin):
 
 @pytest.fixture
 def kubectl(context, tmp_path):
-    """Runs a shell command, such as one that the audit gives, against the test's control plane."""
+    """Runs a shell command of the test's own against its control plane."""
     program = conda.programs("kubernetes-client", "1.34.3") / "kubectl"
     prelude = f'kubectl() {{ "{program}" --context {context} --cache-dir cache "$@"; }}; '
     return lambda command: subprocess.run(["sh", "-c", prelude + command], cwd=tmp_path, check=True)

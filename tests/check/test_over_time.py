@@ -194,7 +194,9 @@ def test_a_replica_set_in_back_off_is_pointed_out_once_there_is_room(upgrade):
     failure = {"status": {"conditions": [{"type": "ReplicaFailure", "status": "True"}]}}
     result = upgrade([quota("pods=3"), owner, merged(replicas, failure), first], web)
     assert result.ok
-    assert any("kubectl annotate -n default replicaset web-1 " in note for note in result.notes)
+    assert any(
+        "kubectl -n default annotate --overwrite replicaset/web-1 " in note for note in result.notes
+    )
 
 
 def test_a_new_quota_is_held_against_what_runs_already(upgrade):

@@ -85,15 +85,8 @@ def _sweep(cluster: Cluster, kinds: Kinds, run_id: str, settings: Settings) -> N
 
 
 def _what_is_left(left: list[str], cluster: Cluster, run_id: str, settings: Settings) -> str:
-    command = [
-        "pytest-quota",
-        "run",
-        "--quota-cleanup",
-        "--kube-context",
-        cluster.connection.context,
-    ]
-    if settings.kubeconfig:
-        command += ["--kubeconfig", str(settings.kubeconfig)]
+    command = ["pytest-quota", "run", "--quota-cleanup"]
+    command += cluster.connection.options("--kube-context")
     if settings.namespace:
         command += ["--quota-namespace", settings.namespace]
     where = f" in {settings.namespace}" if settings.namespace else ""
