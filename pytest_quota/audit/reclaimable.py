@@ -190,7 +190,7 @@ def _by_risk(refs: Sequence[Ref], contents: NamespaceContents) -> dict[str, list
     groups = defaultdict(list)
     for ref in refs:
         if kept.owns_any(ref):
-            groups["they own a claim, a snapshot or running work, which would go with them"].append(ref)
+            groups["they own a claim, a snapshot or running work, which would go too"].append(ref)
         elif unseen and ref.group_kind != kinds.SECRET:
             groups[f"they may own a {' or a '.join(unseen)}, and none could be read"].append(ref)
         else:
