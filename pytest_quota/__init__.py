@@ -14,11 +14,20 @@ if TYPE_CHECKING:
     from .check import check_manifests
     from .errors import Refused
     from .fixtures.cluster_quota import QuotaNamespaces
+    from .fixtures.model import QuotaModel
     from .fixtures.namespace import QuotaNamespace
 
-__all__ = ["QuotaNamespace", "QuotaNamespaces", "Refused", "audit_cluster", "check_manifests"]
+__all__ = [
+    "QuotaModel",
+    "QuotaNamespace",
+    "QuotaNamespaces",
+    "Refused",
+    "audit_cluster",
+    "check_manifests",
+]
 
 _HOMES = {
+    "QuotaModel": ".fixtures.model",
     "QuotaNamespace": ".fixtures.namespace",
     "QuotaNamespaces": ".fixtures.cluster_quota",
     "Refused": ".errors",

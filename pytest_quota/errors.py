@@ -1,6 +1,6 @@
 """The exceptions. Importing this is free.
 
-`BadInput`, `ClusterError`, `Disagreement`, `KnownDefect` and `Refused` are public.
+`BadInput`, `ClusterError`, `Disagreement`, `KnownDefect`, `NeedsCluster` and `Refused` are public.
 """
 
 from __future__ import annotations
@@ -33,6 +33,10 @@ class Lacking(Exception):
     def __init__(self, capability: str, why: str) -> None:
         super().__init__(f"the cluster lacks {capability}: {why}")
         self.capability, self.why = capability, why
+
+
+class NeedsCluster(Exception):
+    """A `QuotaModel` was asked what only a cluster can answer."""
 
 
 class Refused(Exception):

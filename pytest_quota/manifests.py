@@ -1,11 +1,13 @@
 """Short builders for the objects that tests send. The names in `__all__` are public.
 
 All are harmless on a shared cluster: pods meet the restricted Pod Security level and are never
-scheduled, and no claim or load balancer is ever provisioned.
+scheduled, and no claim or load balancer is ever provisioned. An argument that could not
+take effect raises ValueError, since a test would otherwise pass without testing it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,9 +16,10 @@ from .config.settings import PAUSE_IMAGE
 from .documents import read_documents
 from .errors import BadInput
 from .labels import HOLD
-from .model.kinds import Kind
+from .model.kinds import POD, SERVICE, VOLUME_CLAIM, Kind
 from .model.manifest import Manifest, items, merged
 from .model.pods import CONTAINER_LISTS
+from .model.unmet import fields_of
 
 __all__ = [
     "NOBODY",
@@ -59,6 +62,25 @@ _HARMLESS = {
     "terminationGracePeriodSeconds": 0,
 }
 _CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+_STORAGE_CLASS_FIELDS = (
+    "allowVolumeExpansion allowedTopologies metadata mountOptions parameters reclaimPolicy "
+    "volumeBindingMode"
+)
+# Beside the selector and the template, which the builder sets.
+_WORKLOAD_FIELDS = {
+    "ReplicationController": "minReadySeconds replicas",
+    "ReplicaSet": "minReadySeconds replicas",
+    "Deployment": "minReadySeconds paused progressDeadlineSeconds replicas revisionHistoryLimit "
+    "strategy",
+    "DeploymentConfig": "minReadySeconds paused replicas revisionHistoryLimit strategy test "
+    "triggers",
+    "StatefulSet": "minReadySeconds ordinals persistentVolumeClaimRetentionPolicy replicas "
+    "podManagementPolicy revisionHistoryLimit serviceName updateStrategy volumeClaimTemplates",
+    "DaemonSet": "minReadySeconds revisionHistoryLimit updateStrategy",
+    "Job": "activeDeadlineSeconds backoffLimit backoffLimitPerIndex completionMode completions "
+    "managedBy manualSelector maxFailedIndexes parallelism podFailurePolicy podReplacementPolicy "
+    "scheduling selector successPolicy suspend ttlSecondsAfterFinished",
+}
 
 
 def load(path: str | PathLike[str]) -> list[Manifest]:
@@ -75,6 +97,7 @@ def load(path: str | PathLike[str]) -> list[Manifest]:
 
 def manifest(api_version: str, kind: str, name: str = "", **fields: Any) -> Manifest:
     """Without a name, the harness numbers it."""
+    _insist_on_one(name=name, metadata=fields.get("metadata"))
     metadata = {"name": name} if name else {"generateName": f"{kind.lower()}-"}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
@@ -92,10 +115,14 @@ def scope(name: str, operator: str = "Exists", *values: str) -> Manifest:
 
 
 def limit_range(type: str = "Container", name: str = "", **bounds: Amounts) -> Manifest:
+    _insist_on_known("field of a LimitRange's item", bounds, fields_of("limit"))
     return manifest("v1", "LimitRange", name, spec={"limits": [{"type": type, **bounds}]})
 
 
 def container(requests: Amounts = None, limits: Amounts = None, **fields: Any) -> Manifest:
+    _insist_on_known("field of a container", fields, fields_of("container"))
+    _insist_on_one(requests=requests, resources=fields.get("resources"))
+    _insist_on_one(limits=limits, resources=fields.get("resources"))
     return {"image": PAUSE_IMAGE, "resources": _given(requests=requests, limits=limits), **fields}
 
 
@@ -112,6 +139,10 @@ def pod(
     **spec: Any,
 ) -> Manifest:
     """`requests` and `limits` are short for one container that has them."""
+    _insist_on_known("field for pod()", spec, fields_of(POD) - {"containers"})
+    _insist_on_one(containers=containers, requests=requests)
+    _insist_on_one(containers=containers, limits=limits)
+    _insist_on_one(init=init, initContainers=spec.get("initContainers"))
     apps = containers or [container(requests, limits)]
     spec["containers"] = [{"name": f"app-{n}", **each} for n, each in enumerate(apps)]
     if init:
@@ -129,17 +160,18 @@ def harmless(pod: Manifest) -> Manifest:
     return {**pod, "spec": _HARMLESS | (pod.get("spec") or {}) | lists}
 
 
-def resized(stored: Manifest, name: str, requests: Amounts, limits: Amounts = None) -> Manifest:
+def resized(pod: Manifest, container: str, requests: Amounts, limits: Amounts = None) -> Manifest:
     """The patch that gives one container other resources. A merge patch replaces whole lists."""
-    resources = _given(requests=requests, limits=limits)
-    lists = {
-        key: [
-            {**c, "resources": resources} if c["name"] == name else c for c in stored["spec"][key]
-        ]
-        for key in CONTAINER_LISTS
-        if key in stored["spec"]
+    lists = {key: pod["spec"][key] for key in CONTAINER_LISTS if key in pod["spec"]}
+    names = [each["name"] for containers in lists.values() for each in containers]
+    _insist_on_known("container of this pod", [container], names)
+    resources = {"resources": _given(requests=requests, limits=limits)}
+    return {
+        "spec": {
+            key: [each | resources if each["name"] == container else each for each in containers]
+            for key, containers in lists.items()
+        }
     }
-    return {"spec": lists}
 
 
 def with_resources(
@@ -147,7 +179,10 @@ def with_resources(
 ) -> Manifest:
     """The patch that gives each container of a workload's pods these amounts, beside its others."""
     resources = {"resources": _given(requests=requests, limits=limits)}
-    containers = items(workload, "spec", "template", "spec", "containers")
+    if not (containers := items(workload, "spec", "template", "spec", "containers")):
+        raise ValueError("with_resources() needs a workload with containers in spec.template")
+    if not (requests or limits):
+        raise ValueError("with_resources() needs requests or limits")
     return {
         "spec": {"template": {"spec": {"containers": [merged(c, resources) for c in containers]}}}
     }
@@ -163,6 +198,8 @@ def ports(count: int) -> list[Manifest]:
 
 
 def service(type: str = "ClusterIP", port_count: int = 1, name: str = "", **spec: Any) -> Manifest:
+    _insist_on_known("field of a Service", spec, fields_of(SERVICE))
+    _insist_on_one(port_count=port_count != 1, ports="ports" in spec)
     balancer = {"loadBalancerClass": NOBODY} if type == "LoadBalancer" else {}
     spec = {"type": type, "ports": ports(port_count), **balancer, **spec}
     return manifest("v1", "Service", name, spec=spec)
@@ -171,8 +208,12 @@ def service(type: str = "ClusterIP", port_count: int = 1, name: str = "", **spec
 def volume_claim(
     size: Any, storage_class: str | None = "", name: str = "", **spec: Any
 ) -> Manifest:
+    set_here = {"resources", "selector"} | (
+        set() if storage_class is None else {"storageClassName"}
+    )
+    _insist_on_known("field for volume_claim()", spec, fields_of(VOLUME_CLAIM) - set_here)
+    spec.setdefault("accessModes", ["ReadWriteOnce"])
     spec |= _given(
-        accessModes=["ReadWriteOnce"],
         resources={"requests": {"storage": size}},
         storageClassName=storage_class,
         selector={"matchLabels": {NOBODY: "true"}},  # binds no volume, and stops provisioners
@@ -207,6 +248,7 @@ def runtime_class(overhead: Amounts, name: str = "") -> Manifest:
 
 
 def storage_class(name: str = "", **fields: Any) -> Manifest:
+    _insist_on_known("field for storage_class()", fields, _STORAGE_CLASS_FIELDS.split())
     return manifest("storage.k8s.io/v1", "StorageClass", name, provisioner=NOBODY, **fields)
 
 
@@ -214,6 +256,8 @@ def workload(
     kind: str, template: Manifest | None = None, name: str = "work", **spec: Any
 ) -> Manifest:
     """A ReplicationController, a Job, a DeploymentConfig or an `apps` kind, made of this pod."""
+    _insist_on_known("kind for workload()", [kind], _WORKLOAD_FIELDS)
+    _insist_on_known(f"field for workload({kind!r})", spec, _WORKLOAD_FIELDS[kind].split())
     labels = {"app": name}
     spec["template"] = {"metadata": {"labels": labels}, "spec": (template or pod())["spec"]}
     if kind == "Job":
@@ -241,6 +285,18 @@ def custom_resource_definition(kind: Kind, **names: Any) -> Manifest:
         "versions": [{"name": version, "schema": schema, **served}],
     }
     return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", kind.resource, spec=spec)
+
+
+def _insist_on_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            choices = get_close_matches(name, known) or sorted(known)
+            raise ValueError(f"{name!r} is not a {what}. Try {' or '.join(choices)}")
+
+
+def _insist_on_one(**arguments: object) -> None:
+    if all(arguments.values()):
+        raise ValueError(f"{' and '.join(arguments)} cannot both take effect: give only one")
 
 
 def _given(**fields: Any) -> Manifest:

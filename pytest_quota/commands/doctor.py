@@ -2,19 +2,18 @@
 
 import io
 from argparse import ArgumentParser, Namespace
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import closing, redirect_stdout
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 
 import pytest
 
 from ..config.options import KUBE_CONTEXT, KUBECONFIG, NAMESPACE_METADATA, SINGLE_NAMESPACE
 from ..config.settings import Settings
-from ..errors import ClusterError
-from ..forecast.plugin import Forecast
+from ..errors import ClusterError, Lacking
 from ..harness.probe.target import Target
 from ..harness.session.run import open_run
-from ..harness.session.worker import Worker
+from ..plugin.markers import needs_of
 from ..text import counted, lines
 from .run import run as run_suites
 
@@ -37,24 +36,30 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     given = {option.name: getattr(arguments, option.key) for option in (KUBE_CONTEXT, *_OPTIONS)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    with (
-        open_run(settings, {"cluster-quota"}, suites=True) as target,
-        closing(Worker(target, settings)) as worker,
-    ):
+    with open_run(settings, {"cluster-quota"}, suites=True) as target:
         print(lines(_description(target)), end="\n\n", flush=True)
-        print(lines(_skips(_forecast(worker), verbose=arguments.verbose)))
+    print(lines(_skips(target, verbose=arguments.verbose)))
     return 0
 
 
-def _forecast(worker: Worker) -> Forecast:
-    forecast = Forecast(worker)
+class _Needs:
+    """A plugin that collects the default run, and notes what each test's markers ask for."""
+
+    def __init__(self) -> None:
+        self.by_test: dict[str, list[str]] = {}
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.by_test = {item.nodeid: needs_of(item) for item in session.items}
+
+
+def _needs_of_the_suites() -> dict[str, list[str]]:
     with redirect_stdout(io.StringIO()) as output:
-        code = run_suites(["-qs", "-n0", "--assert=plain", "-p", "no:cacheprovider"], forecast)
+        code = run_suites(["--collect-only", "-n0", "-p", "no:cacheprovider"], needs := _Needs())
     if code == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in output.getvalue():
         raise KeyboardInterrupt
-    if code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-        raise ClusterError(f"cannot go through the suites:\n{output.getvalue()}")
-    return forecast
+    if code != pytest.ExitCode.OK:
+        raise ClusterError(f"cannot collect the suites:\n{output.getvalue()}")
+    return needs.by_test
 
 
 def _description(target: Target) -> Iterator[str]:
@@ -64,15 +69,15 @@ def _description(target: Target) -> Iterator[str]:
         yield f"{topic:11}{text}"
 
 
-def _skips(forecast: Forecast, *, verbose: bool) -> Iterator[str]:
-    def named(tests: Iterable[str]) -> Iterator[str]:
-        return (f"       {test.removeprefix('suites/')}" for test in tests if verbose)
-
-    skips, unknown = forecast.skips, forecast.unknown
-    yield f"{len(skips)} of the default run's {counted(forecast.total, 'test')} will be skipped."
-    for why, count in Counter(skips.values()).most_common():
-        yield f"{count:5}  {why}"
-        yield from named(test for test in skips if skips[test] == why)
-    if unknown:
-        yield f"Of {len(unknown)} more, only a run can tell: the model alone does not decide them."
-        yield from named(unknown)
+def _skips(target: Target, *, verbose: bool) -> Iterator[str]:
+    tests, skips = _needs_of_the_suites(), defaultdict(list)
+    for test, needs in tests.items():
+        if lack := next((need for need in needs if not target.has(need)), None):
+            skips[str(Lacking(lack, target.capabilities[lack]))].append(test)
+    total = sum(map(len, skips.values()))
+    yield f"{total} of the default run's {counted(len(tests), 'test')} will be skipped."
+    for why, skipped in sorted(skips.items(), key=lambda each: -len(each[1])):
+        yield f"{len(skipped):5}  {why}"
+        yield from (f"       {test.removeprefix('suites/')}" for test in skipped if verbose)
+    if any(target.findings()):
+        yield "What is found above may skip more. Only a run can tell which, and it says why."

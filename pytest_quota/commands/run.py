@@ -14,7 +14,7 @@ _TAKE_A_VALUE = ("-k", "-m", "-n", "-p", "--deselect", "--ignore", "--ignore-glo
 _WORKERS = 3
 # With any of these, a run is not on the embedded control plane, is short, or is being debugged.
 _IN_ONE_PROCESS = (
-    *("--kube-context", "quota_namespace"),
+    *("--kube-context", "quota_namespace", "quota_model"),
     *("keyword", "markexpr", "lf", "stepwise"),
     *("usepdb", "trace", "setupplan", "setuponly"),
 )

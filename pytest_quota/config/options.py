@@ -116,8 +116,8 @@ SINGLE_NAMESPACE = (
     Option("namespace", "NAME", "run every test in this existing namespace", namespace_name),
     _switch("allow_running_pods", "use that namespace although it has pods of its own"),
 )
-NOT_IN_FILES = ("kube_context", "kubeconfig", "namespace", "allow_running_pods", "cleanup")
-"""A file must never point a run at someone's cluster or workloads, or make it delete things."""
+NOT_IN_FILES = ("kube_context", "kubeconfig", "namespace", "allow_running_pods", "cleanup", "model")
+"""A file must never point a run at someone's cluster or at none, or make it delete things."""
 CLUSTER_OPTIONS = (
     KUBE_CONTEXT,
     KUBECONFIG,
@@ -132,6 +132,7 @@ OPTIONS = (
     Option("refresh_budget", "SECONDS", "how long status may lag an edit (default: 5)", seconds),
     Option("pause_image", "IMAGE", "the image of pods that have to run"),
     Option("init_image", "'IMAGE [COMMAND]'", "an image that exits, to run as an init container"),
+    _switch("model", "run the tests on the model alone, with no cluster and no verdict"),
     _switch("slow", "also run the tests that wait for real timers"),
     _switch("strict", "fail on known defects and tolerances"),
     Option("known_defects", "FILE", "your own waivers, beside the built-in known defects", Path),

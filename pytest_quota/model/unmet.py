@@ -1,6 +1,7 @@
 """What a write depends on that the model has not met, on a release that is newer than it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Literal
 
 from . import pods
 from .kinds import DEVICE_CLAIM, LIMIT_RANGE, POD, RESOURCE_QUOTA, SERVICE, VOLUME_CLAIM
@@ -102,6 +103,12 @@ def unmet_in(kind: GroupKind, body: Manifest, subresource: str, rules: Rules) ->
         for what, names, table in _names(kind, body.get("spec") or {})
         for name in sorted(set(names or ()) - _met(table, rules.release))
     ]
+
+
+def fields_of(part: GroupKind | Literal["container", "limit"]) -> set[str]:
+    """The fields of a kind's spec, a container or a LimitRange's item, in any known release."""
+    table = _CONTAINER if part == "container" else _RANGE_ITEM if part == "limit" else _SPECS[part]
+    return {name for names in table.values() for name in names.split()}
 
 
 def _names(

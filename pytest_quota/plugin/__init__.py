@@ -66,6 +66,14 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", line)
 
 
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.getoption("quota_model"):
+        from .model_alone import ModelAlone
+
+        # This late, so that its fixtures override ours.
+        session.config.pluginmanager.register(ModelAlone(session.config))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     given = config.invocation_params
@@ -91,7 +99,7 @@ def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     config.stash[_COLLECTED] = [item for item in items if uses_cluster(item)]
-    for item in config.stash[_COLLECTED]:
+    for item in items:
         if profile := profile_of(item):
             item.add_marker(profile)  # so that `-m core` selects it
     yield

@@ -24,6 +24,8 @@ def settings_of(config: pytest.Config) -> Settings:
     given = {name: value for name, value in given.items() if value is not None}
     # A cluster chosen on the command line replaces the ini file's choice as a whole.
     settled = {*NOT_IN_FILES, *given, *(_CHOOSERS if _CHOOSERS & given.keys() else ())}
+    if "model" in given:  # which still takes its release from the file
+        settled |= {"cluster", "binaries"}
     if "namespace" in given:  # which makes no namespace for the ini file's metadata to go on
         settled |= {option.name for option in NAMESPACE_METADATA}
         if config.getoption("dist", "no") != "no":

@@ -14,7 +14,8 @@ from .markers import is_slow, needs_of, profile_of
 
 
 def uses_cluster(item: pytest.Item) -> bool:
-    return "_quota_test" in getattr(item, "fixturenames", ())
+    asks = "_quota_test" in getattr(item, "fixturenames", ())
+    return asks and not item.config.getoption("quota_model")
 
 
 class Planned(NamedTuple):

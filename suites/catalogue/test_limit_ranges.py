@@ -161,6 +161,7 @@ def test_only_what_is_missing_is_filled_in(quota_namespace, cases):
                 quota_namespace.create(named(built, case), dry_run=True)
 
 
+@pytest.mark.usefixtures("quota_target")  # a server writes the annotation, and the model does not
 def test_an_annotation_says_what_was_filled_in(quota_namespace):
     is_alone = not quota_namespace.count("LimitRange")  # each range overwrites the last one's
     quota_namespace.create(limit_range(default=_HIGH, defaultRequest=_LOW))

@@ -32,17 +32,15 @@ def test_it_names_what_is_in_the_way(restricted, tmp_path):
         assert words in result.output
 
 
-def test_it_foretells_the_skips_of_a_run(lone_server, tmp_path):
-    files = ("test_must_specify.py", "test_init_containers.py", "test_storage.py")
-    with under(lone_server, tmp_path, "template", "one-namespace") as (connection, options):
+def test_it_foretells_the_skips_that_markers_give(lone_server, tmp_path):
+    files = ("test_init_containers.py", "test_cluster_quota_totals.py")
+    with under(lone_server, tmp_path, "one-namespace") as (connection, options):
         said = run(tmp_path, *options, "-v", connection=connection, command="doctor").output
         result = run(tmp_path, *files, *options, connection=connection)
-    foretold, unknown = (
-        {f"suites/{line.strip()}" for line in part.splitlines()} & result.outcomes.keys()
-        for part in said.split("only a run can tell")
-    )
-    assert foretold == set(result.having("skipped")) - unknown
-    assert len(foretold) > 10 > len(unknown)
+    foretold = {f"suites/{line.strip()}" for line in said.splitlines()} & result.outcomes.keys()
+    assert foretold == set(result.having("skipped"))
+    assert len(foretold) > 10
+    assert "Only a run can tell" in said
 
 
 def test_it_names_the_rights_without_which_no_run_starts(restricted, tmp_path):
