@@ -114,7 +114,9 @@ NAMESPACE_METADATA = (
 )
 SINGLE_NAMESPACE = (
     Option("namespace", "NAME", "run every test in this existing namespace", namespace_name),
-    _switch("allow_running_pods", "use that namespace although it has pods of its own"),
+    _switch(
+        "allow_running_pods", "use that namespace although it has or gets other pods or workloads"
+    ),
 )
 NOT_IN_FILES = ("kube_context", "kubeconfig", "namespace", "allow_running_pods", "cleanup", "model")
 """A file must never point a run at someone's cluster or at none, or make it delete things."""

@@ -24,6 +24,7 @@ from .session import Session
 RETRY_FOR = 30.0
 """How many seconds the server may stay away: enough for a restart."""
 _NOT_PERMITTED = re.compile(r'User ".*" cannot ')
+_VERDICT = re.compile(r"exceeded quota|insufficient quota to ")
 _LASTING = re.compile(r"(?i)certificate|Tunnel connection failed: 40[37]|SOCKS5 authentication")
 
 
@@ -185,7 +186,7 @@ class Transport:
         if not isinstance(content, dict):
             content = {"message": data[:200].decode(errors="replace").strip()}
         error = ApiError(response.status, content)
-        if "exceeded quota" in error.message:  # a verdict, whatever its code
+        if _VERDICT.search(error.message):  # whatever its code, which can be 500
             raise error
         if response.status == 429:
             seconds = response.headers.get("Retry-After", "")

@@ -25,7 +25,7 @@ from .limit_range import items_of, possible_defaults, range_refusals
 from .manifest import Manifest, Ref, dig, group_kind_of, merged, ref_of
 from .pods import Demand
 from .quantity import ZERO, Quantity
-from .quota import QuotaUsage, quota_refusals
+from .quota import QuotaUsage, quota_refusals, uncovered, unspecified
 from .resources import SIDES, resources
 from .rules import Feature, Rules
 from .state import NamespaceState
@@ -172,6 +172,9 @@ def _refusals(
     if devices.is_generated(new):
         claims = [*state.all_of(DEVICE_CLAIM), new]
         context = with_prepaid_claims(context, claims, state.all_of(POD))
+    quotas = [each.quota for each in state.usages.values()] if context.limited else []
+    if lacking := uncovered(quotas, old, new, context):
+        return unspecified(quotas, new, rules) or lacking
     return (
         quota_refusals(state.usages.values(), old, new, context)
         or quota_refusals(cluster_quotas, old, new, context)

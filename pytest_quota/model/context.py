@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from .kinds import BUILT_IN, Kinds
 from .manifest import GroupKind, Manifest, Ref, ref_of
 from .resources import Resources
 from .rules import Rules
+
+if TYPE_CHECKING:
+    from .limited import LimitedResources
 
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -24,6 +28,8 @@ class Context:
     """By namespace and name of a claim that was generated for a pod, what that pod is charged."""
     now: datetime = _LONG_AGO
     """Only pods being deleted depend on it. The default is before any grace period ends."""
+    limited: LimitedResources | None = None
+    """What its API server admits only under a covering quota. None if nobody could ask."""
 
     def classes_of(self, group_kind: GroupKind) -> list[Manifest]:
         return [found for ref, found in self.classes.items() if ref.group_kind == group_kind]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import pods
 from .context import Context
 from .kinds import POD
+from .limited import TO_CONSUME, TO_MATCH, as_quoted
 from .manifest import GroupKind, Manifest, dig, group_kind_of, name_of
 from .quantity import ZERO
 from .resources import CPU_AND_MEMORY, SIDES, Resources, as_pairs, increase, resources, total
@@ -113,6 +114,23 @@ def unspecified(quotas: Iterable[Quota], new: Manifest, rules: Rules) -> list[Re
     """The refusals that no amount of room would prevent."""
     found = (_unspecified(quota, new, rules) for quota in quotas if quota.selects(new, rules))
     return list(filter(None, found))
+
+
+def uncovered(
+    quotas: Sequence[Quota], old: Manifest | None, new: Manifest, context: Context
+) -> list[Refusal]:
+    """The refusal of what the server's `limitedResources` allow only under a covering quota."""
+    limited, rules, kind = context.limited, context.rules, group_kind_of(new)
+    if not (limited and increase(usage(old, context) if old else {}, cost := usage(new, context))):
+        return []
+    covered = {key for quota in quotas if quota.selects(new, rules) for key in quota.hard}
+    if keys := sorted(key for key in limited.keys - covered if cost.get(key)):
+        return [Refusal.because(Cause.UNCOVERED, TO_CONSUME + ",".join(keys))]
+    # One scope of a quota is enough, even if its other scopes leave the object out.
+    named = {s.name for quota in quotas for s in quota.scopes if in_scope(s, kind, new, rules)}
+    scopes = [s for s in limited.scopes if s.name not in named and in_scope(s, kind, new, rules)]
+    text = f"{TO_MATCH}[{' '.join(map(as_quoted, scopes))}]"
+    return [Refusal.because(Cause.UNCOVERED, text)] if scopes else []
 
 
 def _unspecified(quota: Quota, pod: Manifest, rules: Rules) -> Refusal | None:

@@ -18,10 +18,11 @@ class Cause(Enum):
     CLASS = "refused by its class"
     LIMIT_RANGE = "outside a LimitRange"
     MUST_SPECIFY = "must specify"
+    UNCOVERED = "insufficient quota"
     EXCEEDED = "exceeded quota"
 
 
-_CODES = {Cause.MALFORMED: 400, Cause.ALREADY_EXISTS: 409, Cause.INVALID: 422}
+_CODES = {Cause.MALFORMED: 400, Cause.ALREADY_EXISTS: 409, Cause.INVALID: 422, Cause.UNCOVERED: 500}
 
 
 class Reason(NamedTuple):
@@ -72,6 +73,8 @@ class Refusal:
                 return f'{kind.name}{"." if group else ""}{group} "{name}" is invalid: {why}'
             case Cause.ALREADY_EXISTS:
                 return f'{kind.resource} "{name}" already exists'
+            case Cause.UNCOVERED:
+                return why
             case _:
                 return f'{kind.resource} "{name}" is forbidden: {why}'
 

@@ -32,7 +32,9 @@ def clean_up(config: pytest.Config) -> int:
         return pytest.ExitCode.INTERNAL_ERROR
     what = "objects" if settings.namespace else "namespaces and cluster-scoped objects"
     for run_id, count in swept.items():
-        print(f"run {run_id}: deleted {count} {what}")
+        print(
+            f"run {run_id}: {f'deleted {count} {what}' if count else 'what it left has now gone'}"
+        )
     if not swept:
         print("No dead run has left anything.")
     return pytest.ExitCode.OK

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_quota.errors import ClusterError, Lacking
-from pytest_quota.manifests import NOBODY, limit_range, merged, resource_quota
+from pytest_quota.manifests import NOBODY, limit_range, merged, resource_quota, scope
 
 from ..support import refused
 from .metadata import MARKS, owners, patched
@@ -62,7 +62,7 @@ ORDINARY = Space(
     needs={"device-claims": ["device-claim"]},
 )
 
-# Pod Security or a policy may forbid these. None is ever scheduled.
+# Pod Security or a policy may forbid these. The harness stores none that could be scheduled.
 PRIVILEGED = Space(
     privilege={
         "host-network": spec(hostNetwork=True),
@@ -133,6 +133,9 @@ def test_no_field_escapes_a_range(quota_namespace, cases):
 @pytest.mark.quota_profile("extended")
 @PRIVILEGED.each()
 def test_no_privilege_escapes(quota_namespace, cases):
+    # An API server with `limitedResources`, such as GKE's, admits no critical pod without this.
+    critical = scope("PriorityClass", "In", "system-node-critical", "system-cluster-critical")
+    quota_namespace.create(resource_quota(roomy(["pods"]), selector=[critical]))
     for case in cases:
         try:
             quota_namespace.create(privileged(case, case["qos"]), dry_run=True)

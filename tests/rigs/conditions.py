@@ -3,8 +3,8 @@
     with rigged(folder, "template", "late-server") as (connection, options):
         run(folder, *options, connection=connection)
 
-Every cluster here enforces restricted Pod Security. The connection has the shipped roles and no
-more.
+Every cluster here enforces restricted Pod Security, unless its condition is about privileged pods.
+The connection has the shipped roles and no more.
 """
 
 import secrets
@@ -30,19 +30,25 @@ BALANCERS = {
     "reconnects": (0.2, {"drop_every": 1}),
 }
 """How many seconds the caches of one API server in three are late, and what balancer they have."""
-NAMES = (*NETWORK_FAULTS, *tenancy.CONDITIONS, *BALANCERS, ONE_NAMESPACE)
+LIMITED_RESOURCES = "limited-resources"
+_ABOUT_PRIVILEGES = {"overwritten-scheduler", "released-pods", LIMITED_RESOURCES}
+NAMES = (*NETWORK_FAULTS, *tenancy.CONDITIONS, *BALANCERS, ONE_NAMESPACE, LIMITED_RESOURCES)
 
 
 @contextmanager
-def restricted_servers(folder, *, several=False, **flags):
-    flags["api_server"] = tenancy.restricted_pod_security(folder)
+def restricted_servers(folder, *names, several=False, **flags):
+    """`names` are those of the conditions, some of which are settings of the API server."""
+    level = "restricted" if _ABOUT_PRIVILEGES.isdisjoint(names) else "privileged"
+    limited = tenancy.LIMITED if LIMITED_RESOURCES in names else ()
+    flags["api_server"] = tenancy.admission_configuration(folder, level, limited)
     with ExitStack() as stack:
         if several:
             servers = stack.enter_context(three_servers(**flags))
         else:
             servers = Servers(*stack.enter_context(own_plane(**flags)))
         admin, lax = servers.admin, tenancy.within("default", pod(securityContext={}))
-        tenancy.eventually(admin, lambda: "violates PodSecurity" in tenancy.refusal(admin, lax))
+        words = "violates PodSecurity" if level == "restricted" else "admitted"
+        tenancy.eventually(admin, lambda: words in (tenancy.refusal(admin, lax) or "admitted"))
         yield servers
 
 
@@ -95,7 +101,9 @@ def under(servers, folder, *names, as_admin=False):
 def rigged(folder, *names):
     """The same, on servers of its own that have the cluster quota stand-in."""
     with (
-        restricted_servers(folder, several=not BALANCERS.keys().isdisjoint(names)) as servers,
+        restricted_servers(
+            folder, *names, several=not BALANCERS.keys().isdisjoint(names)
+        ) as servers,
         established_cluster_quotas(servers),
         under(servers, folder, *names) as reach,
     ):

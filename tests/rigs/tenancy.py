@@ -19,6 +19,7 @@ from pytest_quota.manifests import (
     manifest,
     pod,
     resource_quota,
+    scope,
     secret,
 )
 from pytest_quota.model.kinds import (
@@ -61,24 +62,29 @@ OBJECT_COUNTS = resource_quota(
     },
     name="object-counts",
 )
+CRITICAL = scope("PriorityClass", "In", "system-node-critical", "system-cluster-critical")
+# GKE's, and the other example in Kubernetes' documentation.
+LIMITED = ({"resource": "pods", "matchScopes": [CRITICAL, scope("CrossNamespacePodAffinity")]},)
 
 
 def within(namespace, written):
     return merged(written, {"metadata": {"namespace": namespace}})
 
 
-def restricted_pod_security(folder):
-    """The API server's flags that enforce it in every namespace."""
+def admission_configuration(folder, level="restricted", limited=()):
+    """The API server's flags for a Pod Security level everywhere, and for `limitedResources`."""
     settings = {
         "apiVersion": "pod-security.admission.config.k8s.io/v1",
         "kind": "PodSecurityConfiguration",
-        "defaults": {"enforce": "restricted"},
+        "defaults": {"enforce": level},
     }
-    config = {
-        "apiVersion": "apiserver.config.k8s.io/v1",
-        "kind": "AdmissionConfiguration",
-        "plugins": [{"name": "PodSecurity", "configuration": settings}],
-    }
+    version = {"apiVersion": "apiserver.config.k8s.io/v1"}
+    quota = version | {"kind": "ResourceQuotaConfiguration", "limitedResources": limited}
+    plugins = [
+        {"name": "PodSecurity", "configuration": settings},
+        {"name": "ResourceQuota", "configuration": quota},
+    ]
+    config = version | {"kind": "AdmissionConfiguration", "plugins": plugins}
     (folder / "admission.json").write_text(json.dumps(config))
     return [f"--admission-control-config-file={folder / 'admission.json'}"]
 
@@ -105,6 +111,19 @@ def fill_in_requests(created):
         {"op": "add", "path": f"/spec/containers/{index}/resources/requests", "value": requests}
         for index, each in enumerate(created["spec"]["containers"])
         for requests in [{"cpu": "100m", "memory": "100Mi"} | each["resources"].get("requests", {})]
+    ]
+
+
+def overwrite_scheduler(created):
+    """Like YuniKorn's and Fargate's."""
+    return [{"op": "add", "path": "/spec/schedulerName", "value": "default-scheduler"}]
+
+
+def release_pods(created):
+    """It leaves nothing that would keep a pod from being scheduled."""
+    return [
+        *overwrite_scheduler(created),
+        {"op": "add", "path": "/spec/schedulingGates", "value": []},
     ]
 
 
@@ -238,13 +257,37 @@ def witness(admin, name, matching, is_wrong, **fields):
     assert wrong == []
 
 
+def could_be_scheduled(created):
+    spec = created["spec"]
+    is_held = spec.get("schedulingGates") or spec.get("nodeName")
+    return spec["schedulerName"] == "default-scheduler" and not is_held
+
+
+@contextmanager
+def other_scheduler(admin, change=overwrite_scheduler):
+    """No pod that it could place may be privileged or critical, or be given a status."""
+
+    def is_wrong(request):
+        spec = request["object"]["spec"]
+        reaches_host = spec.get("hostPID") or spec.get("hostNetwork") or "hostPath" in str(spec)
+        matters = reaches_host or spec["priority"] > 0 or request["operation"] == "UPDATE"
+        return matters and not request["dryRun"] and could_be_scheduled(request["object"])
+
+    with (
+        pod_webhook(admin, change),
+        witness(admin, "privileges", rule("CREATE", "pods"), is_wrong),
+        witness(admin, "statuses", rule("UPDATE", "pods/status"), is_wrong),
+    ):
+        yield
+
+
 def idle_autoscaler(admin):
     """A node may come at any time, so only its kubelet may report on a pod that it could get."""
     return witness(
         admin,
         "kubelets",
         rule("UPDATE", "pods/status"),
-        lambda request: request["object"]["spec"]["schedulerName"] == "default-scheduler",
+        lambda request: could_be_scheduled(request["object"]),
     )
 
 
@@ -335,6 +378,8 @@ CONDITIONS = {
     "sidecar": partial(pod_webhook, change=inject_sidecar),
     "rewritten-requests": partial(pod_webhook, change=override_requests),
     "filled-in-requests": partial(pod_webhook, change=fill_in_requests),
+    "overwritten-scheduler": other_scheduler,
+    "released-pods": partial(other_scheduler, change=release_pods),
     "late-objects": late_objects,
     "template": template,
     "late-template": partial(template, delay=3),

@@ -61,7 +61,9 @@ def skip_reasons(folder):
 
 def test_each_condition_has_a_sample():
     sampled = {name for conditions in SAMPLES for name in conditions.split("+")}
-    assert tenancy.CONDITIONS.keys() - sampled == {"rewritten-requests"}  # see test_tenancy.py
+    # test_tenancy.py has the first, and test_scheduling.py the others.
+    elsewhere = {"rewritten-requests", "overwritten-scheduler", "released-pods"}
+    assert tenancy.CONDITIONS.keys() - sampled == elsewhere
 
 
 @pytest.mark.parametrize("conditions", SAMPLES)

@@ -8,6 +8,7 @@ import threading
 import psutil
 import pytest
 
+from pytest_quota.errors import ClusterError
 from pytest_quota.harness.session.anchor import BEAT
 from pytest_quota.harness.session.cleanup import sweep, sweep_dead_runs
 from pytest_quota.labels import RUN
@@ -29,6 +30,18 @@ def test_waits(quota_namespace):
     threading.Event().wait(300)
     open("uninterrupted", "w").close()
 """
+HOLDS = """
+import threading
+from pytest_quota.manifests import *
+
+def test_waits(quota_namespace):
+    limits = limit_range(max={"cpu": "1"}), resource_quota({"pods": "1"})
+    for each in (volume_claim("1Gi"), service(), secret(), priority_class(), *limits):
+        quota_namespace.create(with_finalizer(each))
+    quota_namespace.create(merged(config_map(), {"metadata": {"finalizers": ["example.com/own"]}}))
+    print("waiting")
+    threading.Event().wait(300)
+"""
 FAILS = """
 from pytest_quota.manifests import resource_quota
 
@@ -48,9 +61,9 @@ def shared():
         yield plane.cluster.connection, admin
 
 
-def waiting_run(folder, *arguments, **options):
+def waiting_run(folder, *arguments, test=WAITS, **options):
     """A run in the middle of a test, and its id."""
-    (folder / "test_waits.py").write_text(WAITS)
+    (folder / "test_waits.py").write_text(test)
     process = start(folder, "test_waits.py", "-s", *arguments, **options)
     return process, run_id(read_until(process, "waiting"))
 
@@ -143,11 +156,39 @@ def test_cleanup_takes_a_killed_runs_objects_and_spares_a_live_runs(shared, tmp_
     (killed, dead), (living, alive) = (waiting_run(f, connection=connection) for f in folders)
     killed.kill()
     try:
-        assert sweep_dead_runs(admin, silence=4 * BEAT) == {dead: 3}
+        swept = sweep_dead_runs(admin, silence=4 * BEAT)
+        assert {run: count for run, count in swept.items() if count} == {dead: 3}
         assert (len(standing(admin, dead)), len(standing(admin, alive))) == (0, 3)
     finally:
         living.terminate()
         list(map(finish, (killed, living), folders))
+
+
+def test_cleanup_releases_every_kind_and_waits_until_all_is_gone(shared, tmp_path):
+    connection, admin = shared
+    process, dead = waiting_run(tmp_path, test=HOLDS, connection=connection)
+    process.kill()
+    finish(process, tmp_path)
+    assert sweep_dead_runs(admin, silence=BEAT)[dead]
+    for kind in (NAMESPACE, PRIORITY_CLASS):
+        assert admin.list(kind, selector=f"{RUN}={dead}") == []
+
+
+def test_cleanup_leaves_a_controllers_finalizer_and_says_what_stays(shared):
+    _, admin = shared
+    admin.create(manifest("v1", "Namespace") | {"metadata": {"name": "old", "labels": {RUN: "a"}}})
+    held = admin.create(within("old", config_map("held")))
+    edit = {"metadata": {"finalizers": ["example.com/operator"]}}
+    sent = {"Content-Type": "application/merge-patch+json", "User-Agent": "operator"}
+    admin.transport.request("PATCH", "/api/v1/namespaces/old/configmaps/held", edit, headers=sent)
+    try:
+        admin.delete(admin.get(NAMESPACE, "old"))
+        eventually(admin, lambda: "example.com/operator" in str(admin.get(NAMESPACE, "old")))
+        with pytest.raises(ClusterError, match=r"Namespace/old: .*example.com/operator in 1 "):
+            sweep_dead_runs(admin, patience=1)
+        assert admin.read(held)["metadata"]["finalizers"] == ["example.com/operator"]
+    finally:
+        admin.patch(held, {"metadata": {"finalizers": None}})
 
 
 def test_a_closed_terminal_ends_a_run_like_an_interrupt(shared, tmp_path):

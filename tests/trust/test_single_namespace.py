@@ -8,8 +8,10 @@ import pytest
 from pytest_quota.harness.session.anchor import BEAT
 from pytest_quota.harness.session.cleanup import sweep_dead_runs
 from pytest_quota.kube.client import Client
+from pytest_quota.kube.discovery import discover
 from pytest_quota.kube.transport import Transport
-from pytest_quota.manifests import pod
+from pytest_quota.manifests import custom_resource_definition, manifest, pod, workload
+from pytest_quota.model.kinds import LIMIT_RANGE, RESOURCE_QUOTA, Kind, Kinds
 from pytest_quota.model.manifest import merged
 from tests.rigs import accounts, tenancy
 from tests.rigs.runs import SAMPLE, assert_green, finish, read_until, run, start
@@ -26,6 +28,33 @@ def test_waits(quota_namespace):
     print("waiting")
     threading.Event().wait(300)
 """
+SETS_DEFAULTS = """
+from pathlib import Path
+from time import sleep
+from pytest_quota.manifests import *
+
+def test_is_interrupted(quota_namespace):
+    quota_namespace.create(resource_quota({"pods": "5"}))
+    quota_namespace.create(limit_range(default={"memory": "1Mi"}))
+    print("waiting")
+    while not Path("go-on").exists():
+        sleep(0.05)
+    quota_namespace.create(limit_range(default={"memory": "2Mi"}))
+
+def test_never_starts(quota_namespace):
+    pass
+"""
+_JOB = {"spec": workload("Job")["spec"]}
+NEIGHBOURS = {
+    "CronJob": manifest(
+        "batch/v1", "CronJob", "work", spec={"schedule": "0 0 1 1 *", "jobTemplate": _JOB}
+    ),
+    "Deployment": workload("Deployment", replicas=0),
+    "StatefulSet": workload("StatefulSet", replicas=0),
+    "DaemonSet": workload("DaemonSet"),
+    "Job": workload("Job", suspend=True),
+    "Pod": pod(name="work"),
+}
 AMONG_OTHERS = """
 from pytest_quota.manifests import *
 
@@ -85,13 +114,61 @@ def test_running_pods_need_consent_and_are_then_counted_and_left_alone(tenant, a
 
     refused = run(tmp_path, "test_own.py", *options, connection=connection)
     assert refused.code == 4
-    assert "1 running or pending pod, such as shop" in refused.output
+    assert "or what can create them: Pod/shop." in refused.output
 
     consent = "--quota-allow-running-pods"
     result = run(tmp_path, "test_own.py", *options, consent, "-rs", connection=connection)
     assert list(result.outcomes.values()).count("passed") == 2, result.output
     for why in ("ConfigMap/settings", "create priorityclasses", "list controllerrevisions"):
         assert why in result.output
+
+
+def test_whatever_can_create_pods_is_named_and_refused(tenant, tmp_path):
+    options, connection, admin = tenant
+    idle = sorted(NEIGHBOURS.keys() - {"Pod"})
+    for kind in idle:
+        admin.create(tenancy.within(options[1], NEIGHBOURS[kind]))
+    result = run(tmp_path, SAMPLE[0], *options, connection=connection)
+    assert result.code == 4, result.output
+    assert ", ".join(f"{kind}/work" for kind in idle) + ". " in result.output
+
+
+@pytest.mark.slow
+def test_an_operators_object_that_asks_for_pods_is_refused(tenant, restricted, tmp_path):
+    options, _, admin = tenant
+    kind = Kind("example.com/v1", "Database", "databases", namespaced=True)
+    definition = admin.create(custom_resource_definition(kind))
+    try:
+        tenancy.eventually(admin, lambda: kind.group_kind in discover(admin.transport).kinds)
+        database = manifest(kind.api_version, kind.name, "shop", spec={"instances": 0})
+        Client(admin.transport, Kinds([kind])).create(tenancy.within(options[1], database))
+        result = run(tmp_path, SAMPLE[0], *options, connection=restricted[0].cluster.connection)
+    finally:
+        admin.delete(definition)
+    assert (result.code, "create them: Database/shop." in result.output) == (4, True), result.output
+
+
+@pytest.mark.parametrize("kind", ["CronJob", "Pod"])
+def test_a_neighbour_that_comes_later_stops_the_run_at_once(tenant, tmp_path, kind):
+    options, connection, admin = tenant
+
+    def limits():
+        return admin.list(RESOURCE_QUOTA, options[1]) + admin.list(LIMIT_RANGE, options[1])
+
+    (tmp_path / "test_own.py").write_text(SETS_DEFAULTS)
+    process = start(tmp_path, "test_own.py", "-s", *options, connection=connection)
+    try:
+        read_until(process, "waiting")
+        neighbour = admin.create(tenancy.within(options[1], NEIGHBOURS[kind]))
+        tenancy.eventually(admin, lambda: not limits(), 20)  # while the test still sleeps
+    finally:
+        (tmp_path / "go-on").touch()
+        result = finish(process, tmp_path)
+    assert result.having("error") == ["test_own.py::test_is_interrupted"], result.output
+    assert not result.having("passed", "failed")
+    assert f"{kind}/work came to the namespace" in result.output
+    assert not limits()
+    assert admin.read(neighbour)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)

@@ -25,6 +25,7 @@ from .default_objects import (
     templates_in,
 )
 from .gates import probe_rules
+from .limited import probe_limited_resources
 from .permissions import Right, may
 from .policies import PodPolicies
 from .target import Target
@@ -93,6 +94,7 @@ def probe(
         webhooks=canary.webhooks(policies),
         policies=policies,
         pod_holds=holds,
+        limited=probe_limited_resources(client, [home], policies.complying),
         classes=classes,
         home=home,
         single_namespace=bool(settings.namespace),

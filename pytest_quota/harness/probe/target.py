@@ -7,6 +7,7 @@ from datetime import timedelta
 from ...clusters.cluster import Cluster
 from ...errors import Lacking
 from ...model.kinds import Kinds
+from ...model.limited import LimitedResources
 from ...model.manifest import GroupKind, Manifest, ref_of
 from ...model.rules import Rules
 from ...text import printable
@@ -33,6 +34,7 @@ class Target:
     policies: PodPolicies
     pod_holds: frozenset[str] | None
     """What keeps a plain pod of ours from being scheduled after admission, if one is admitted."""
+    limited: LimitedResources | None
     classes: tuple[Manifest, ...]
     """Its priority, runtime, storage and device classes; only the defaults, if we may list none."""
     home: str
@@ -76,6 +78,8 @@ class Target:
             yield "policies", f"{names} refuses every pod of ours: {self.policies.unmet}"
         if self.webhooks.change_pods:
             yield "webhooks", f"this cluster's webhooks change pods: they {self.webhooks.changes}"
+        if self.limited:
+            yield "limited", f"the API server wants a covering quota for {self.limited}"
         if self.pod_holds is not None and (lost := {SCHEDULER_NAME, GATE} - self.pod_holds):
             taken = f"admission takes the {' and the '.join(sorted(lost))} off our pods"
             if self.pod_holds:

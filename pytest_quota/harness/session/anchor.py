@@ -11,10 +11,8 @@ from ...kube.client import Client
 from ...kube.transport import ApiError, NotPermitted
 from ...labels import HEARTBEAT, RUN
 from ...manifests import manifest
-from ...model.kinds import POD
-from ...model.manifest import Manifest, dig, merged, name_of
-from ...text import counted
-from ..probe.default_objects import foreign
+from ...model.manifest import Manifest, dig, merged
+from .neighbours import insist_on_no_neighbours
 
 BEAT = 2.0
 _LEASE = "pytest-quota"
@@ -59,14 +57,8 @@ def create_anchor(client: Client, run_id: str, settings: Settings) -> Manifest:
 
 def _take_lease(client: Client, wanted: Manifest, settings: Settings) -> Manifest:
     name = settings.namespace
-    pods = foreign(client.list(POD, name))
-    running = [pod for pod in pods if dig(pod, "status", "phase") not in ("Succeeded", "Failed")]
-    if running and not settings.allow_running_pods:
-        raise BadInput(
-            f"the namespace {name} has {counted(len(running), 'running or pending pod')}, such as "
-            f"{name_of(running[0])}. The tests' quotas and LimitRanges would bind every workload "
-            "there. Use an empty namespace, or accept that with --quota-allow-running-pods"
-        )
+    if not settings.allow_running_pods:
+        insist_on_no_neighbours(client, name)
     try:
         lease: Manifest | None = client.create(wanted)
     except ApiError as error:

@@ -10,16 +10,15 @@ from ...kube.client import Client
 from ...kube.connection import Connection
 from ...kube.transport import ApiError, Transport
 from ...kube.waiting import Wait
-from ...labels import HEARTBEAT, HOLD, KEPT, RUN
+from ...labels import HEARTBEAT, KEPT, RUN
 from ...model.kinds import (
+    BUILT_IN,
     CLASSES,
     CLUSTER_QUOTA,
-    CONFIG_MAP,
     CUSTOM_RESOURCE_DEFINITION,
     LEASE,
     LIMIT_RANGE,
     NAMESPACE,
-    POD,
     RESOURCE_QUOTA,
     Kinds,
 )
@@ -33,7 +32,9 @@ from ...model.manifest import (
     name_of,
     ref_of,
 )
+from ...text import lines
 from .anchor import anchor_of, run_of
+from .finalizers import release
 
 SILENCE = 45.0
 """A run whose heartbeat stands still for this long is dead. It outlasts an API server's restart."""
@@ -42,8 +43,7 @@ FIRST_CONTACT = 5.0
 _REMOVAL = 120.0
 _CLUSTER_SCOPED = (NAMESPACE, *CLASSES, CLUSTER_QUOTA, CUSTOM_RESOURCE_DEFINITION)
 _OF_EVERY_RUN = (NAMESPACE, RESOURCE_QUOTA, LIMIT_RANGE)
-# Kubernetes takes these off by itself, once it has done what they stand for.
-_PASSING_FINALIZERS = ("foregroundDeletion", "kubernetes.io/", "batch.kubernetes.io/")
+_FINALIZERS_REMAIN = "NamespaceFinalizersRemaining"
 
 
 def sweep(connection: Connection, kinds: Kinds, run_id: str, namespace: str) -> list[str]:
@@ -79,9 +79,12 @@ def sweep(connection: Connection, kinds: Kinds, run_id: str, namespace: str) -> 
 
 
 def sweep_dead_runs(
-    client: Client, namespace: str = "", silence: float = SILENCE
+    client: Client, namespace: str = "", silence: float = SILENCE, patience: float = _REMOVAL
 ) -> dict[str, int]:
     """Delete what dead runs left, kept namespaces too. Returns the number of objects by run.
+
+    It waits until all is gone, and raises ClusterError for what stays. A run whose objects were all
+    being deleted already has the number 0.
 
     Clocks differ between machines, so a heartbeat is judged only by whether it moves.
     """
@@ -104,9 +107,10 @@ def sweep_dead_runs(
         if namespace:
             _sweep(client, kinds, run_id, namespace)
         else:
-            _delete(client, by_run[run_id])
-    counts = {run_id: sum(not _is_going(m) for m in by_run[run_id]) for run_id in silent}
-    return {run_id: count for run_id, count in counts.items() if count}
+            _delete(client, by_run[run_id], inside=None)
+    if silent and not namespace:
+        _await_removal(client, silent, patience)
+    return {run_id: sum(not _is_going(m) for m in by_run[run_id]) for run_id in silent}
 
 
 def remove(client: Client, kinds: Collection[GroupKind], namespace: str, selector: str) -> None:
@@ -124,20 +128,20 @@ def remove(client: Client, kinds: Collection[GroupKind], namespace: str, selecto
             if present.isdisjoint(o["uid"] for o in items(each, "metadata", "ownerReferences"))
         ]
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(partial(_let_go, client), found))
+            list(pool.map(partial(release, client), found))
             list(pool.map(partial(_delete_with_dependents, client), unowned))
     left = ", ".join(str(ref_of(each)) for each in found)
     raise ClusterError(f"{left} in {namespace} had not gone after {_REMOVAL:.0f} s")
 
 
 def labelled(
-    client: Client, kinds: Iterable[GroupKind], namespace: str, selector: str
+    client: Client, kinds: Iterable[GroupKind], namespace: str, selector: str, whole: bool = False
 ) -> list[Manifest]:
     def of_kind(kind: GroupKind) -> list[Manifest]:
         try:
-            return client.list(kind, namespace, selector, metadata=True)
+            return client.list(kind, namespace, selector, metadata=not whole)
         except ApiError as error:
-            if error.code in (403, 404) and kind not in _OF_EVERY_RUN:
+            if error.code in (403, 404, 405) and kind not in _OF_EVERY_RUN:
                 return []  # we cannot have made one either
             raise
 
@@ -150,7 +154,7 @@ def _sweep(client: Client, kinds: Collection[GroupKind], run_id: str, namespace:
     selector = f"{RUN}={run_id},!{KEPT}"
     if not namespace:
         found = labelled(client, kinds, "", selector)
-        return _delete(client, [each for each in found if not _is_going(each)])
+        return _delete(client, [each for each in found if not _is_going(each)], BUILT_IN)
     remove(client, [kind for kind in kinds if kind != LEASE], namespace, selector)
     # The Lease goes last, so that no other run starts among our objects.
     if LEASE in kinds:
@@ -162,22 +166,58 @@ def _namespaced(kinds: Kinds) -> list[GroupKind]:
     return [kind.group_kind for kind in kinds if kind.namespaced and kind.stored]
 
 
-def _delete(client: Client, cluster_scoped: Collection[Manifest]) -> None:
-    """One that cannot be deleted stops no other."""
+def _delete(client: Client, cluster_scoped: Collection[Manifest], inside: Kinds | None) -> None:
+    """One that cannot be deleted stops no other. `inside` are the kinds to release in them."""
 
     def delete(stored: Manifest) -> None:
         if not _is_going(stored):
             client.delete(stored)
-        # A test that was cut short may have left our finalizer, which would keep its namespace.
-        if group_kind_of(stored) == NAMESPACE:
-            for held in labelled(client, (POD, CONFIG_MAP), name_of(stored), RUN):
-                if HOLD in items(held, "metadata", "finalizers"):
-                    client.patch(held, {"metadata": {"finalizers": None}})
+        release(client, stored)
+        if inside and group_kind_of(stored) == NAMESPACE:
+            _release_contents(client, stored, inside)
 
     with ThreadPoolExecutor(8) as pool:
         deletions = [pool.submit(delete, each) for each in cluster_scoped]
     for deletion in deletions:
         deletion.result()
+
+
+def _release_contents(client: Client, namespace: Manifest, kinds: Kinds) -> None:
+    """A test that was cut short may have left finalizers, which would keep its namespace."""
+    for found in labelled(client, _namespaced(kinds), name_of(namespace), ""):
+        release(client, found)
+
+
+def _await_removal(client: Client, runs: Collection[str], patience: float) -> None:
+    """Raises ClusterError, with what stays, once nothing has gone for `patience` seconds."""
+    selector, wait = f"{RUN} in ({','.join(runs)})", Wait(client.transport, patience, pause=0.25)
+    left: list[Manifest] = []
+    released: set[str] = set()
+    for _ in wait:
+        before, left = len(left), labelled(client, _CLUSTER_SCOPED, "", selector, whole=True)
+        if not left:
+            return
+        if len(left) != before:
+            wait.restart()
+        # Few namespaces hold a finalizer, and a cluster can have hundreds of kinds to look through.
+        for each in left:
+            if _FINALIZERS_REMAIN in _obstacles(each) and name_of(each) not in released:
+                released.add(name_of(each))
+                _release_contents(client, each, client.kinds)
+    reasons = (f"  {ref_of(each)}: {'; '.join(_obstacles(each).values())}" for each in left)
+    raise ClusterError(
+        lines([f"these were deleted, and still stay after {patience:g} s:", *reasons])
+    )
+
+
+def _obstacles(going: Manifest) -> dict[str, str]:
+    """Why it stays. A namespace says so in its conditions."""
+    conditions = items(going, "status", "conditions") if group_kind_of(going) == NAMESPACE else []
+    said = {each["type"]: each["message"] for each in conditions if each["status"] == "True"}
+    finalizers = ", ".join(items(going, "metadata", "finalizers"))
+    return said or {
+        "": f"it has the finalizers {finalizers}" if finalizers else "no reason is given"
+    }
 
 
 def _delete_with_dependents(client: Client, stored: Manifest) -> None:
@@ -186,19 +226,6 @@ def _delete_with_dependents(client: Client, stored: Manifest) -> None:
         kind = group_kind_of(stored)
         makes_pods = kind.group.startswith(("apps", "batch")) or kind.kind.endswith("Controller")
         client.delete(stored, 0, "Foreground" if makes_pods else "Background")
-
-
-def _let_go(client: Client, stored: Manifest) -> None:
-    """Take a test's own finalizers off. No controller would."""
-    finalizers = items(stored, "metadata", "finalizers")
-    kept = [each for each in finalizers if each.startswith(_PASSING_FINALIZERS)]
-    if kept != finalizers:
-        patch = {"finalizers": kept, "resourceVersion": stored["metadata"]["resourceVersion"]}
-        try:
-            client.patch(stored, {"metadata": patch})
-        except ApiError as error:
-            if error.code not in (404, 409):  # it has gone, or the next look will show it again
-                raise
 
 
 def _is_going(stored: Manifest) -> bool:

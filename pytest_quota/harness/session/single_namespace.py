@@ -1,18 +1,23 @@
 """`--quota-namespace`: the user's namespace, lent to one test after another."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
 
-from ...errors import ClusterError, ClusterLost, Lacking
+from ...config.settings import Settings
+from ...errors import BadInput, ClusterError, ClusterLost, Lacking
 from ...kube.client import Client
+from ...kube.transport import Transport
 from ...labels import RUN, SENTINEL
 from ...manifests import manifest
 from ...model.kinds import POD, REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, VOLUME_CLAIM
 from ...model.manifest import GroupKind, Manifest, dig, items, merged, name_of, ref_of
 from ...model.usage import READ_IN_FULL
 from ..probe.capabilities import beyond
+from ..probe.default_objects import TEMPLATE_KINDS
 from ..probe.target import Target
 from .anchor import run_of
 from .cleanup import remove
+from .neighbours import OVERRIDE, NeighbourWatch, named
 
 # What controllers make for a workload and for a Service. All of it inherits our label.
 _OF_WORKLOADS = (POD, REPLICA_SET, REPLICATION_CONTROLLER, VOLUME_CLAIM)
@@ -24,6 +29,7 @@ class SingleNamespace:
         self,
         client: Client,
         target: Target,
+        settings: Settings,
         may: Callable[[str, GroupKind], bool],
         catch_up: Callable[[], None],
     ) -> None:
@@ -34,6 +40,8 @@ class SingleNamespace:
         self._others: dict[GroupKind, set[str]] = {}
         """For each kind that the test has written, the names of the objects that are not ours."""
         self._dependents: set[GroupKind] = set()
+        allowed = settings.allow_running_pods
+        self._watch = None if allowed else NeighbourWatch(client, self._name, self._give_way)
 
     def take(self) -> Manifest:
         if self._lent:
@@ -76,6 +84,22 @@ class SingleNamespace:
 
     def close(self) -> None:
         """The run's sweep removes the rest."""
+        if self._watch:
+            self._watch.close()
+
+    def _give_way(self, neighbours: Sequence[Manifest]) -> None:
+        """Stop the test's requests first, so that it can put back nothing that we take away."""
+        self._client.transport.gone = ClusterLost(
+            f"{named(neighbours)} came to the namespace {self._name} during the run, so the run "
+            "takes its quotas and LimitRanges away and stops. A pod that was created in that "
+            f"moment may have a test's defaults: create it again. {OVERRIDE}"
+        )
+        with (
+            suppress(BadInput, ClusterError),  # the run's sweep tries again, and says what is left
+            closing(Transport(self._target.cluster.connection)) as transport,
+        ):
+            client, ours = Client(transport, self._target.kinds), f"{RUN}={self._target.run_id}"
+            remove(client, TEMPLATE_KINDS, self._name, ours)
 
     def _names_taken(self, kind: GroupKind) -> set[str]:
         for verb in ("list", "delete"):

@@ -31,14 +31,15 @@ class Worker:
         self.target, self.settings = target, settings
         self.client = Client(Transport(target.cluster.connection), target.kinds)
         self.timeouts = Timeouts(self.client.transport, settings.timeout)
-        self.context = Context(target.rules, target.kinds).with_classes(*target.classes)
+        context = Context(target.rules, target.kinds, limited=target.limited)
+        self.context = context.with_classes(*target.classes)
         self.prefix = f"quota-{target.run_id}-{secrets.token_hex(2)}"
         self.charges: Counter[str] = Counter()
         """How many charges this process's tests have `made`, and how many were `lost`."""
         self._serials = count(1)
         self._rights: dict[Right, bool] = {}
         self._namespaces = (
-            SingleNamespace(self.client, target, self.may, self._catch_up)
+            SingleNamespace(self.client, target, settings, self.may, self._catch_up)
             if target.single_namespace
             else FreshNamespaces(
                 self.client, self.timeouts, target, settings, self._blank_namespace

@@ -9,7 +9,6 @@ from typing import Any
 
 from ...errors import ClusterError, ClusterLost, Refused
 from ...kube.transport import ApiError
-from ...labels import HOLD
 from ...model.deletion import PASSING_FINALIZERS
 from ...model.errors import MalformedQuantity, NotModelled
 from ...model.kinds import CLASSES, POD, RESOURCE_QUOTA, SECRET, SERVICE, VOLUME_CLAIM
@@ -33,6 +32,7 @@ from ...model.step import step as model_step
 from ...model.verdict import Refusal
 from ...model.workloads import WORKLOADS
 from ..record import Step, action
+from ..session.finalizers import release
 from ..session.resources import TestResources
 from ..status.cluster_quota import ClusterQuotaTracker
 from ..status.convergence import Ceiling
@@ -397,9 +397,8 @@ class NamespaceDriver:
         failed = self._record.failed
         with suppress(ClusterLost):  # what a lost cluster keeps is reported once, at the end
             for stored in self.state:  # or the namespace could never be deleted
-                if HOLD in items(stored, "metadata", "finalizers"):
-                    with suppress(ApiError):
-                        self.client.patch(stored, {"metadata": {"finalizers": None}})
+                with suppress(ApiError):
+                    release(self.client, stored)
             self._worker.dispose(self._stored, busy=self.busy, failed=failed)
             if not (failed and self._worker.settings.keep_failed):
                 for stored in self._classes:

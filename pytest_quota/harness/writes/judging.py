@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ...errors import Category, ClusterError, Disagreement, KnownDefect
 from ...kube.transport import ApiError
+from ...model.limited import LimitedResources
 from ...model.manifest import name_of, ref_of
 from ...model.state import NamespaceState
 from ..session.resources import TestResources
@@ -76,5 +77,8 @@ class VerdictJudge:
         if policy := responses.policy_behind(error.message):
             self._record.note(responses.describe(error))
             raise self._test.obstacle("a policy's consent", f"{policy} refuses the test's objects")
+        limited = self._worker.target.limited or LimitedResources()
+        if limited.with_quoted(error.message) != limited:  # the probe did not meet this one
+            raise self._test.obstacle("unlimited resources", error.message)
         if not responses.is_verdict(error):
             raise ClusterError(f"the write failed for a reason that is not modelled: {error}")

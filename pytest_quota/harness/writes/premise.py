@@ -18,7 +18,7 @@ from ...model.manifest import Manifest, Ref, group_kind_of, name_of, ref_of
 from ...model.quota import Quota
 from ...model.request import Create
 from ...model.state import NamespaceState
-from ...model.verdict import Admitted
+from ...model.verdict import Admitted, Cause, Refusal
 from ..probe.default_objects import TEMPLATE_KINDS, foreign
 from ..probe.target import Target
 from ..record import Record
@@ -46,6 +46,8 @@ class Premise:
 
     def check(self, as_sent: Question, effective: Question) -> None:
         """`effective` asks about the object as the cluster's webhooks will leave it."""
+        if self.target.limited:
+            self._insist_on_cover(effective)
         if names := self._changed_by(as_sent.figures):
             self.record.altered = Lacking("a bare namespace", f"{names} applies")
             self.insist(partial(self._outcome, as_sent))
@@ -71,6 +73,11 @@ class Premise:
         if group_kind_of(sent) == POD:
             self._changed(Question(Create(plain), None), Question(Create(sent), None), lack)
         return sent
+
+    def _insist_on_cover(self, question: Question) -> None:
+        for verdict in question.verdicts(self.state):
+            if isinstance(verdict, Refusal) and verdict.cause is Cause.UNCOVERED:
+                raise Lacking("unlimited resources", str(verdict.reasons[0]))
 
     def _note_others_counted_by(self, quota: Manifest) -> None:
         """Tests allow for what Kubernetes puts into a new namespace, but not for anything more."""
