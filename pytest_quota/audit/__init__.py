@@ -1,7 +1,7 @@
 """Recompute a cluster's quotas from the objects that exist. Nothing is ever written."""
 
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike
@@ -9,10 +9,9 @@ from pathlib import Path
 
 from ..documents.manifests import bad_input, released_rules
 from ..errors import BadInput
-from ..model.manifest import GroupKind
+from ..model.manifest import dig, ref_of
 from ..sources.dump import Dump
 from ..text import lines
-from .contents import NamespaceContents
 from .explanation import explained
 from .findings import result_of, strictly
 from .mismatches import confirmed, mismatches
@@ -23,6 +22,7 @@ __all__ = ["AuditResult", "audit_cluster"]
 
 _Path = str | PathLike[str]
 _MOST_SKIPPED = 5
+_NEVER_STORED = "it has no status, so it is a manifest: use `pytest-quota check --policy`"
 
 
 def audit_cluster(
@@ -43,52 +43,51 @@ def audit_cluster(
     if namespace == "":
         raise BadInput("the namespace's name is empty")
     if kube_context is None:
-        result = _audit_dump(paths, namespace or "", kube_version)
+        result = _audit_dump(paths, namespace or "", kube_version, strict)
     elif kube_version:
         raise BadInput("--kube-version is for dumps: a cluster tells its own")
     else:
-        result = _audit_live(kube_context, kubeconfig, namespace or "")
+        result = _audit_live(kube_context, kubeconfig, namespace or "", strict)
     return strictly(result) if strict else result
 
 
-def _audit_live(kube_context: str, kubeconfig: _Path | None, namespace: str) -> AuditResult:
+def _audit_live(context: str, file: _Path | None, namespace: str, strict: bool) -> AuditResult:
     from ..sources.live import Live
 
-    with closing(Live(kube_context, Path(kubeconfig) if kubeconfig else None)) as cluster:
+    with closing(Live(context, Path(file) if file else None)) as cluster:
         snapshot = Snapshot(cluster, namespace)
         if namespace and not snapshot.usages and cluster.namespaces(namespace) == {}:
-            raise bad_input(kube_context, f"there is no namespace {namespace}")
+            raise bad_input(context, f"there is no namespace {namespace}")
         lasting, moving = confirmed(cluster, namespace, snapshot)
-        doubts = dict.fromkeys(moving, "it changed between every two readings")
+        doubts = dict.fromkeys(moving, "it changed between every two readings; try again")
         result = result_of(cluster, snapshot, lasting, doubts, whole=not namespace)
-        if not (namespace and snapshot.usages):
-            return result
         if mismatches(snapshot).keys() - lasting.keys():  # the first reading is out of date
             snapshot = Snapshot(cluster, namespace)
-        return explained(result, snapshot, NamespaceContents(cluster, namespace))
+        if not namespace:
+            cluster.keep_lists()
+        return explained(result, snapshot, cluster, strict)
 
 
-def _audit_dump(paths: list[Path], namespace: str, kube_version: str | None) -> AuditResult:
-    dump = Dump(paths, released_rules(kube_version))
+def _audit_dump(paths: list[Path], namespace: str, minor: str | None, strict: bool) -> AuditResult:
+    dump = Dump(paths, released_rules(minor))
     snapshot = Snapshot(dump, namespace)
     if not snapshot.usages and not snapshot.cluster_quotas:
         raise BadInput(lines(_no_quota(dump, paths, namespace)))
+    for quota in (each.manifest for each in snapshot.usages.values()):
+        if not (quota.get("status") or dig(quota, "metadata", "creationTimestamp")):
+            raise bad_input(str(ref_of(quota)), _NEVER_STORED)
     found = mismatches(snapshot)
     doubts = {
-        each: "terminating pods may still have counted when the dump was taken"
+        each: "terminating pods may still have counted when the dump was taken; take another"
         for each, usage in found.items()
         if each.column == "used" and usage.may_be_terminating(each.key)
     }
     lasting = {each: usage for each, usage in found.items() if each not in doubts}
     result = result_of(dump, snapshot, lasting, doubts, whole=not namespace)
-    namespaces, missing = {ref.namespace for ref in snapshot.usages}, snapshot.missing
-    if len(namespaces) == 1:
-        contents = NamespaceContents(dump, *namespaces)
-        result = explained(result, snapshot, contents)
-        missing = missing | contents.absent
-    notes = [*result.notes, *_skipped(dump)]
-    if resources := _resources(missing, dump):
-        command = _get(resources, namespaces, "more.yaml")
+    result = explained(result, snapshot, dump, strict)
+    notes, known = [*result.notes, *_skipped(dump)], dump.context.kinds
+    if resources := sorted(known[each].resource for each in snapshot.missing if each in known):
+        command = _get(resources, {ref.namespace for ref in snapshot.usages}, "more.yaml")
         notes.append(f"if there are any of the kinds that the dump lacks, add them: {command}")
     return replace(result, notes=tuple(notes))
 
@@ -109,11 +108,6 @@ def _skipped(dump: Dump) -> Iterator[str]:
     yield from (f"skipped {each}" for each in dump.skipped[:_MOST_SKIPPED])
     if more := dump.skipped[_MOST_SKIPPED:]:
         yield f"skipped {len(more):,} more"
-
-
-def _resources(group_kinds: Iterable[GroupKind], dump: Dump) -> list[str]:
-    known = dump.context.kinds
-    return sorted(known[each].resource for each in group_kinds if each in known)
 
 
 def _get(resources: Sequence[str], namespaces: Collection[str], file: str) -> str:

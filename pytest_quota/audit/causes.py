@@ -4,8 +4,10 @@ That a figure is too high or too low fits several defects and is evidence of non
 needs a trace of the write that sets its defect off, or figures that are too exact for chance.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from itertools import starmap
 from typing import NamedTuple
 
 from ..model import pods
@@ -15,7 +17,6 @@ from ..model.manifest import GroupKind, Ref, dig
 from ..model.quantity import ONE, ZERO, Quantity
 from ..model.usage import kinds_behind, usage
 from .contents import NamespaceContents
-from .mismatches import Mismatch
 from .snapshot import ObservedUsage, Snapshot
 
 RECOUNT_PERIOD = timedelta(minutes=5)
@@ -41,18 +42,26 @@ class _Evidence(NamedTuple):
 
 
 def _repeats_an_object(found: _Evidence) -> bool:
-    """Each figure is too high by so many copies of one object. A bare count always would be."""
+    """Each figure is too high by so many copies of one object. A bare count always would be.
+
+    So would it after missed releases of that object's replicas, if it has or had any.
+    """
     observed = found.observed
-    if found.excess <= ZERO:
-        return False
     excess = {key: observed.excess(key) for key in observed.quota.tracked}
-    for charge in {id(each): each for each in observed.charges.values()}.values():
-        is_telling = any(not _is_a_count(key, amount) for key, amount in charge.items())
-        if found.key in charge and is_telling:
+    alike = Counter(tuple(charge.items()) for charge in observed.charges.values())
+    for charge in (dict(each) for each, number in alike.items() if number == 1):
+        if found.key in charge and not all(starmap(_is_a_count, charge.items())):
             copies = found.excess.nanos // charge[found.key].nanos
-            if copies and all(excess[key] == amount * copies for key, amount in charge.items()):
-                return True
+            if copies > 0 and all(excess[key] == cost * copies for key, cost in charge.items()):
+                return _none_was_deleted(found)
     return False
+
+
+def _none_was_deleted(found: _Evidence) -> bool:
+    """Since the status was written. A controller that works would have recounted after a delete."""
+    contents = found.contents
+    events = contents.source.watched(found.kinds[0], contents.namespace, found.observed.version)
+    return events is not None and all(each["type"] != "DELETED" for each in events)
 
 
 def _is_a_count(key: str, amount: Quantity) -> bool:
@@ -66,7 +75,8 @@ def _only_node_ports_stayed(found: _Evidence) -> bool:
         return False
     counts = {"services", "count/services"}.intersection(observed.quota.tracked)
     types = {dig(each, "spec", "type") for each in found.contents.all_of(SERVICE)}
-    return bool(types & {"NodePort", "LoadBalancer"}) and not any(map(observed.excess, counts))
+    fits = bool(types & {"NodePort", "LoadBalancer"}) and not any(map(observed.excess, counts))
+    return fits and (bool(counts) or _none_was_deleted(found))
 
 
 def _selector_was_edited(found: _Evidence) -> bool:
@@ -128,8 +138,8 @@ _SIGNS: dict[Defect, Callable[[_Evidence], object]] = {
 
 
 def likely_causes(
-    mismatch: Mismatch, observed: ObservedUsage, snapshot: Snapshot, contents: NamespaceContents
+    key: str, observed: ObservedUsage, snapshot: Snapshot, contents: NamespaceContents
 ) -> list[Defect]:
-    evidence = _Evidence(mismatch.key, observed, snapshot, contents)
+    evidence = _Evidence(key, observed, snapshot, contents)
     known = snapshot.context.rules.known_defects
     return [defect for defect, shows in _SIGNS.items() if defect in known and shows(evidence)]

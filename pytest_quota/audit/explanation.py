@@ -1,55 +1,56 @@
 """Why one namespace's quotas are full, and what that stops."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..model import kinds
 from ..model.cluster_quota import ClusterStatus
 from ..model.manifest import Manifest, dig
-from ..model.quantity import ZERO, Quantity
+from ..model.quantity import ZERO
 from ..model.quota import QuotaUsage
+from ..model.resources import largest
 from ..model.state import NamespaceState
-from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, pod_of
+from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, owner_of, pod_of
+from ..simulation.parts import stub
+from ..sources.source import Source
 from .contents import NamespaceContents
 from .holders import key_usages
 from .reclaimable import reclaimable
 from .refusals import blocked_controllers
-from .result import AuditResult
-from .rollouts import with_rollouts
+from .result import AuditResult, NotChecked
+from .rollouts import stalling_rollouts
 from .snapshot import ObservedUsage, Snapshot
 
-_IN_THE_STATE = (
-    kinds.LIMIT_RANGE,
-    kinds.POD,
-    kinds.VOLUME_CLAIM,
-    CONTROLLER_REVISION,
-    *sorted(WORKLOADS),
-)
+_IN_THE_STATE = (kinds.LIMIT_RANGE, kinds.POD, kinds.VOLUME_CLAIM, CONTROLLER_REVISION)
 _CLASS_FIELDS = {kinds.PRIORITY_CLASS: "priorityClassName", kinds.RUNTIME_CLASS: "runtimeClassName"}
 
 
-def explained(result: AuditResult, snapshot: Snapshot, contents: NamespaceContents) -> AuditResult:
-    usages = [each for each in snapshot.usages.values() if each.is_member]
-    context = snapshot.context.with_classes(*_classes(contents))
-    objects = NamespaceState.of(context, contents.all_of(*_IN_THE_STATE))
-    blocked = blocked_controllers(contents, *_with_usage(objects, usages, _reported))
-    result = replace(
-        result,
-        usage=key_usages(usages, contents),
-        reclaimable=tuple(reclaimable(usages, contents)),
-        controllers=tuple(blocked),
-    )
-    result = with_rollouts(result, contents, *_with_usage(objects, usages, _recounted))
-    return replace(result, notes=(*result.notes, *_left_out(contents)))
-
-
-def _reported(usage: ObservedUsage, key: str) -> Quantity:
-    return usage.reported.used.get(key, usage.expected(key))
-
-
-def _recounted(usage: ObservedUsage, key: str) -> Quantity:
-    """The first pod that a rollout deletes sets off a recount."""
-    return _reported(usage, key) if key in usage.unknown else usage.expected(key)
+def explained(result: AuditResult, snapshot: Snapshot, source: Source, strict: bool) -> AuditResult:
+    """What could not be told is a note. With `strict`, where it matters, it is not checked."""
+    by_namespace: dict[str, list[ObservedUsage]] = defaultdict(list)
+    for usage in (each for each in snapshot.usages.values() if each.is_member):
+        by_namespace[usage.ref.namespace].append(usage)
+    drifted = {each.namespace for each in result.drift}
+    more: dict[str, list[Any]] = defaultdict(list)  # by the result's field
+    for namespace, usages in sorted(by_namespace.items()):
+        contents = NamespaceContents(source, namespace)
+        context = snapshot.context.with_classes(*_classes(contents))
+        objects = NamespaceState.of(context, contents.all_of(*_IN_THE_STATE, *sorted(WORKLOADS)))
+        now, later = (_with_usage(objects, usages, may_recount) for may_recount in (False, True))
+        more["usage"] += key_usages(usages, contents)
+        more["reclaimable"] += reclaimable(usages, contents)
+        more["controllers"] += blocked_controllers(contents, *now)
+        more["rollouts"] += stalling_rollouts(contents, *later, namespace in drifted)
+        for gap in _gaps(contents):
+            if strict:
+                more["not_checked"].append(NotChecked("Namespace", "", namespace, "*", gap))
+            else:
+                more["notes"].append(f"in {namespace}, {gap}")
+        snapshot.missing |= contents.absent
+    fields: dict[str, Any] = {name: (*getattr(result, name), *more[name]) for name in more}
+    return replace(result, **fields)
 
 
 def _classes(contents: NamespaceContents) -> Iterator[Manifest]:
@@ -58,27 +59,23 @@ def _classes(contents: NamespaceContents) -> Iterator[Manifest]:
     for group_kind, field in _CLASS_FIELDS.items():
         for pod in () if contents.all_of(group_kind) else pods:
             if name := dig(pod, "spec", field):
-                overhead = dig(pod, "spec", "overhead")
-                yield {
-                    "apiVersion": f"{group_kind.group}/v1",
-                    "kind": group_kind.kind,
-                    "metadata": {"name": name},
-                    "overhead": overhead and {"podFixed": overhead},
-                }
+                overhead = (fixed := dig(pod, "spec", "overhead")) and {"podFixed": fixed}
+                yield stub(f"{group_kind.group}/v1", group_kind.kind, name, overhead=overhead)
     yield from contents.all_of(*kinds.CLASSES)
 
 
 def _with_usage(
-    objects: NamespaceState,
-    usages: Sequence[ObservedUsage],
-    amount: Callable[[ObservedUsage, str], Quantity],
+    objects: NamespaceState, usages: Sequence[ObservedUsage], may_recount: bool
 ) -> tuple[NamespaceState, list[QuotaUsage]]:
-    """The state holds only the kinds that controllers make, so it cannot count for itself."""
+    """Admission goes by the status, but the first pod that a rollout deletes sets off a recount."""
     own, shared = {}, []
     for usage in usages:
-        used = {key: amount(usage, key) for key in usage.quota.tracked}
-        if usage.ref.kind == kinds.RESOURCE_QUOTA:
-            own[usage.ref.name] = QuotaUsage(usage.quota, used)
+        counted = {key: usage.expected(key) for key in usage.quota.tracked}
+        used = {key: usage.reported.used.get(key, amount) for key, amount in counted.items()}
+        used = largest(used, counted) if may_recount else used
+        if usage.ref.kind == kinds.RESOURCE_QUOTA:  # whose limits are enforced from its status
+            enforced = replace(usage.quota, hard=usage.quota.hard | usage.reported.hard)
+            own[usage.ref.name] = QuotaUsage(enforced, used)
         else:
             total, here = ClusterStatus.read(usage.manifest).total.used, usage.reported.used
             elsewhere = {key: total.get(key, ZERO) - here.get(key, ZERO) for key in used}
@@ -86,10 +83,15 @@ def _with_usage(
     return replace(objects, usages=own), shared
 
 
-def _left_out(contents: NamespaceContents) -> Iterator[str]:
+def _gaps(contents: NamespaceContents) -> Iterator[str]:
+    """A dump that lacks a kind may only have had none, unless an object names one as its owner."""
     unread = {kind: why for kind, why in contents.unread.items() if kind not in kinds.CLASSES}
+    for owner in filter(None, map(owner_of, contents.all_of(kinds.POD, *sorted(WORKLOADS)))):
+        if owner.group_kind in WORKLOADS & contents.absent:
+            unread[owner.group_kind] = "the dump has none"
     if denied := [kind.kind for kind, why in unread.items() if " is forbidden: " in why]:
         yield f"the explanation leaves out what you may not list: {', '.join(sorted(denied))}"
     for kind, why in unread.items():
         if kind.kind not in denied:
             yield f"the explanation leaves out every {kind.kind}: {why}"
+    yield from contents.gaps

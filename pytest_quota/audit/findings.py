@@ -12,6 +12,7 @@ from ..model.kinds import CLUSTER_QUOTA, RESOURCE_QUOTA
 from ..model.quantity import ZERO
 from ..model.quota import Quota, Status
 from ..model.release import NEWEST_KNOWN
+from ..model.unenforced import unenforced
 from ..sources.source import Source
 from .causes import likely_causes
 from .contents import NamespaceContents
@@ -43,7 +44,7 @@ def result_of(
     drift, findings = [], []
     for mismatch, usage in lasting.items():
         if mismatch.column == "used":
-            causes = likely_causes(mismatch, usage, snapshot, contents_of(usage.ref.namespace))
+            causes = likely_causes(mismatch.key, usage, snapshot, contents_of(usage.ref.namespace))
             drift.append(_drift(mismatch, usage, causes))
         elif mismatch.ref.kind == RESOURCE_QUOTA or not usage.reported.hard:
             findings.append(_stale(mismatch))
@@ -76,10 +77,12 @@ def result_of(
                     drift.append(Drift(*_names(ref), key, *figures, {}, (), _RECREATE))
     for ref, quota, reported, usages in subjects:
         findings += _over_limit(ref, quota, reported, usages, whole)
-        findings += _unenforced(ref, quota, reported, snapshot)
-        why = "the cluster counts this key, but no kind that is known here adds to it"
+        why = "the cluster counts this key, but pytest-quota does not know from what"
         foreign = [key for key in quota.hard if key in reported.used and key not in quota.tracked]
         skipped += [NotChecked(*_names(ref), key, why) for key in foreign]
+        for key, text, remedy in unenforced(quota, snapshot.context):
+            if key not in foreign:
+                findings.append(QuotaFinding(*_names(ref), key, "unenforced", text, remedy))
     if snapshot.unread:
         skipped.append(NotChecked(CLUSTER_QUOTA.kind, "", "*", "*", snapshot.unread))
     doubted = {(each.ref, each.key) for each in doubts if each.column == "used"}
@@ -98,16 +101,16 @@ def result_of(
 
 def strictly(result: AuditResult) -> AuditResult:
     """With all that is otherwise only reported made a finding."""
-    found = [
-        QuotaFinding(*each.subject, "not-checked", each.reason, "let the audit read what it lacks")
-        for each in result.not_checked
-    ]
+    found = []
+    for n in result.not_checked:
+        subject, remedy = (n.kind, n.namespace, n.quota, n.resource), "let the audit read it"
+        found.append(QuotaFinding(*subject, "not-checked", n.reason, remedy))
     for each in result.controllers:
         subject = each.kind, each.namespace, each.name, "*"
         found.append(QuotaFinding(*subject, f"controller-{each.state}", each.message, each.remedy))
     for stall in result.rollouts:
         subject = stall.kind, stall.namespace, stall.name, "*"
-        found.append(QuotaFinding(*subject, "rollout-stalls", stall.reason, "make room for it"))
+        found.append(QuotaFinding(*subject, "rollout-stalls", stall.reason, stall.remedy))
     if not result.checked:
         subject = RESOURCE_QUOTA.kind, "", "*", "*"
         remedy = "audit a namespace that has a quota, with the objects that it counts"
@@ -134,8 +137,8 @@ def _drift(mismatch: Mismatch, usage: ObservedUsage, causes: Sequence[Defect]) -
         str(expected),
         len(behind),
         {str(each): str(behind[each]) for each in dearest},
-        tuple(map(LikelyCause.of, causes)),
-        _RECOUNT if usage.reported.hard else _CONTROLLER,
+        tuple(LikelyCause(each.id, each.value.link, each.value.symptom) for each in causes),
+        _RECOUNT if causes else f"{_CONTROLLER}. If it runs, {_RECOUNT}",
     )
 
 
@@ -157,19 +160,3 @@ def _over_limit(
             text = f"{subject} is {used}, above the limit of {quota.hard[key]}"
             remedy = "raise the limit or remove objects: until then, whatever adds to it is refused"
             yield QuotaFinding(*_names(ref), key, "over-limit", text, remedy)
-
-
-def _unenforced(
-    ref: QuotaRef, quota: Quota, reported: Status, snapshot: Snapshot
-) -> Iterator[QuotaFinding]:
-    for key in quota.hard:
-        if key not in quota.tracked and key not in reported.used:
-            remedy = (
-                "write count/PLURAL.GROUP for a kind, or requests.NAME for an extended resource"
-            )
-            yield QuotaFinding(*_names(ref), key, "unenforced", "nothing counts this key", remedy)
-    for key in quota.out_of_scope(snapshot.context):
-        text = "the quota's scopes select no object of this kind"
-        yield QuotaFinding(
-            *_names(ref), key, "unenforced", text, "move it to a quota without scopes"
-        )

@@ -12,12 +12,10 @@ from .result import Holder, KeyUsage
 from .snapshot import ObservedUsage
 
 
-def key_usages(
-    usages: Sequence[ObservedUsage], contents: NamespaceContents
-) -> tuple[KeyUsage, ...]:
+def key_usages(usages: Sequence[ObservedUsage], contents: NamespaceContents) -> list[KeyUsage]:
     """The fullest first."""
     found = (each for usage in usages for each in _key_usages(usage, contents))
-    return tuple(sorted(found, key=_fullness, reverse=True))
+    return sorted(found, key=_fullness, reverse=True)
 
 
 def _key_usages(usage: ObservedUsage, contents: NamespaceContents) -> Iterator[KeyUsage]:

@@ -1,19 +1,13 @@
 """Where status and objects disagree, and which of that outlasts a second snapshot."""
 
-from __future__ import annotations
-
-from collections import defaultdict
 from time import sleep
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from ..model.kinds import CLUSTER_QUOTA, RESOURCE_QUOTA
-from ..model.manifest import GroupKind, Manifest, dig, name_of
+from ..model.kinds import CLUSTER_QUOTA
+from ..model.manifest import name_of
 from ..model.quantity import ZERO, Quantity
-from ..sources.source import namespace_of
+from ..sources.source import Source
 from .snapshot import ObservedUsage, QuotaRef, Snapshot, reported_in
-
-if TYPE_CHECKING:
-    from ..sources.live import Live
 
 SETTLING_SECONDS = 2.0
 """A healthy controller follows a deletion or an edit within a tenth of this."""
@@ -43,7 +37,7 @@ def mismatches(snapshot: Snapshot) -> dict[Mismatch, ObservedUsage]:
 
 
 def confirmed(
-    cluster: Live, namespace: str, first: Snapshot
+    cluster: Source, namespace: str, first: Snapshot
 ) -> tuple[dict[Mismatch, ObservedUsage], list[Mismatch]]:
     """The mismatches that held still between two snapshots, and those that never did.
 
@@ -55,14 +49,13 @@ def confirmed(
     for _ in range(FURTHER_SNAPSHOTS):
         if not suspects:
             break
-        history = _History(cluster, namespace)
         sleep(SETTLING_SECONDS)
         earlier, suspects = suspects, {}
         snapshot = Snapshot(cluster, namespace, {each.ref for each in earlier})
         for mismatch, usage in mismatches(snapshot).items():
             if mismatch[:3] not in doubted:
                 continue
-            if mismatch in earlier and history.held(mismatch, earlier[mismatch], usage):
+            if mismatch in earlier and _held(cluster, mismatch, earlier[mismatch], usage):
                 lasting[mismatch] = usage
             else:
                 suspects[mismatch] = usage
@@ -70,36 +63,16 @@ def confirmed(
     return lasting, list(suspects)
 
 
-class _History:
-    """What was written to quotas since the latest snapshot."""
-
-    def __init__(self, cluster: Live, namespace: str) -> None:
-        self._cluster, self._namespace, self._since = cluster, namespace, cluster.bookmarks()
-        self._written: dict[GroupKind, dict[tuple[str, str], list[Manifest]] | None] = {}
-
-    def held(self, mismatch: Mismatch, before: ObservedUsage, after: ObservedUsage) -> bool:
-        """Whether a figure that is the same twice stayed so, rather than went and came back."""
-        ref, column, key, reported, _ = mismatch
-        if column == "used" and before.behind(key) != after.behind(key):
-            return False
-        versions = {dig(a.manifest, "metadata", "resourceVersion") for a in (before, after)}
-        if len(versions) == 1:
-            return True
-        if ref.kind not in self._written:
-            self._written[ref.kind] = self._watch(ref.kind)
-        written = self._written[ref.kind]
-        name = (ref.namespace if ref.kind == RESOURCE_QUOTA else "", ref.name)
-        return written is not None and all(
-            getattr(reported_in(revision, ref), column).get(key) == reported
-            for revision in written[name]
-        )
-
-    def _watch(self, group_kind: GroupKind) -> dict[tuple[str, str], list[Manifest]] | None:
-        since = self._since.get(group_kind)
-        revisions = self._cluster.revisions(group_kind, self._namespace, since) if since else None
-        if revisions is None:
-            return None
-        by_name = defaultdict(list)
-        for revision in revisions:
-            by_name[namespace_of(revision), name_of(revision)].append(revision)
-        return by_name
+def _held(source: Source, mismatch: Mismatch, before: ObservedUsage, after: ObservedUsage) -> bool:
+    """Whether a figure that is the same twice stayed so, rather than went and came back."""
+    ref, column, key, reported, _ = mismatch
+    if column == "used" and before.behind(key) != after.behind(key):
+        return False
+    if before.version == after.version:
+        return True
+    events = source.watched(ref.kind, ref.namespace, before.version)
+    return events is not None and all(
+        getattr(reported_in(each["object"], ref), column).get(key) == reported
+        for each in events
+        if name_of(each["object"]) == ref.name
+    )

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from ..model.kinds import POD, VOLUME_CLAIM
 from ..model.manifest import GroupKind, Ref, group_kind_of, items, ref_of
-from ..model.workloads import WORKLOADS
-from .contents import NamespaceContents, is_finished
+from ..model.workloads import WORKLOADS, is_finished
+from .contents import NamespaceContents
 
 SNAPSHOT = GroupKind("snapshot.storage.k8s.io", "VolumeSnapshot")
 

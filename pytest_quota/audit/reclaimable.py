@@ -1,16 +1,17 @@
 """What holds quota without doing any work."""
 
+import re
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from itertools import chain
 
 from ..model import kinds
 from ..model.manifest import GroupKind, Manifest, Ref, annotation, dig, items, name_of, ref_of
 from ..model.resources import Resources, as_text, total
-from ..model.workloads import WORKLOADS, owner_of, pod_of, wanted_pods
-from .contents import NamespaceContents, condition, helm_release_of, is_finished
+from ..model.workloads import WORKLOADS, condition, is_finished, owner_of, wanted_pods
+from .contents import NamespaceContents, helm_release_of
 from .ownership import SNAPSHOT, Ownership
 from .result import Reclaimable
 from .snapshot import ObservedUsage
@@ -19,15 +20,7 @@ _REVISION_KEYS = {
     kinds.REPLICA_SET: "deployment.kubernetes.io/revision",
     kinds.REPLICATION_CONTROLLER: "openshift.io/deployment-config.latest-version",
 }
-_CANNOT_START = {
-    "CrashLoopBackOff",
-    "CreateContainerConfigError",
-    "CreateContainerError",
-    "ErrImageNeverPull",
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "InvalidImageName",
-}
+_CANNOT_START = re.compile("CrashLoopBackOff|CreateContainer(Config)?Error|.*Image.*")
 
 
 def _old_revisions(contents: NamespaceContents) -> Iterator[Manifest]:
@@ -67,96 +60,76 @@ def _is_overdue(pod: Manifest, contents: NamespaceContents) -> bool:
 
 def _pods_that_cannot_start(contents: NamespaceContents) -> Iterator[Manifest]:
     for pod in contents.all_of(kinds.POD):
-        statuses = items(pod, "status", "initContainerStatuses") + items(
-            pod, "status", "containerStatuses"
-        )
-        waiting = {dig(each, "state", "waiting", "reason") for each in statuses}
+        lists = (items(pod, "status", k) for k in ("initContainerStatuses", "containerStatuses"))
+        waiting = (dig(each, "state", "waiting", "reason") or "" for each in chain(*lists))
         has_no_node = dig(condition(pod, "PodScheduled", "False"), "reason") == "Unschedulable"
         is_ending = dig(pod, "metadata", "deletionTimestamp") or is_finished(pod)
-        if (has_no_node or waiting & _CANNOT_START) and not is_ending:
+        if (has_no_node or any(map(_CANNOT_START.fullmatch, waiting))) and not is_ending:
             yield pod
 
 
 def _unused_claims(contents: NamespaceContents) -> Iterator[Manifest]:
-    """A CronJob between its runs, and a workload at zero replicas, still want theirs."""
-    lasting = WORKLOADS - {kinds.JOB, *_REVISION_KEYS}
-    if not contents.knows(kinds.POD):
-        return
-    users = [pod for pod in contents.all_of(kinds.POD) if not is_finished(pod)]
-    users += (pod_of(job) for job in contents.all_of(kinds.JOB) if not is_finished(job))
-    users += map(pod_of, contents.all_of(*sorted(lasting)))
-    mounts = (
-        v.get("persistentVolumeClaim") for pod in users for v in items(pod, "spec", "volumes")
-    )
-    mounted = {str(each.get("claimName")) for each in mounts if isinstance(each, dict)}
-    for claim in contents.all_of(kinds.VOLUME_CLAIM):
+    for claim in _unnamed(contents, kinds.VOLUME_CLAIM, {"persistentVolumeClaim"}, "claimName"):
         if stateful := contents.stateful_claim(claim):
             owner, ordinal = stateful
             first = dig(owner, "spec", "ordinals", "start") or 0
-            is_wanted = first <= ordinal < first + wanted_pods(owner)
-        else:
-            is_wanted = owner_of(claim) is not None
-        if not is_wanted and name_of(claim) not in mounted:
+            if not first <= ordinal < first + wanted_pods(owner):
+                yield claim
+        elif not owner_of(claim):
             yield claim
 
 
+def _unused_config_maps(contents: NamespaceContents) -> Iterator[Manifest]:
+    fields = {"configMap", "configMapRef", "configMapKeyRef"}
+    for each in _unnamed(contents, kinds.CONFIG_MAP, fields, "name"):
+        if not (dig(each, "metadata", "ownerReferences") or name_of(each).endswith("-ca.crt")):
+            yield each
+
+
+def _unnamed(
+    contents: NamespaceContents, group_kind: GroupKind, fields: set[str], key: str
+) -> Iterator[Manifest]:
+    """Those that no pod or template names. An idle CronJob or workload still wants its own."""
+    old = set(map(ref_of, _old_revisions(contents)))
+    users = contents.all_of(kinds.POD, *sorted(WORKLOADS))
+    if not contents.knows(kinds.POD) or WORKLOADS & contents.unread.keys():
+        return iter(())
+    parts = [each.get("spec") for each in users if not (is_finished(each) or ref_of(each) in old)]
+    named = set()
+    for part in parts:  # which grows, until it has held every mapping and list within
+        if isinstance(part, dict):
+            named |= {str(part[f].get(key)) for f in fields if isinstance(part.get(f), dict)}
+        if isinstance(part, dict | list):
+            parts += part.values() if isinstance(part, dict) else part
+    return (each for each in contents.all_of(group_kind) if name_of(each) not in named)
+
+
 def _old_helm_revisions(contents: NamespaceContents) -> Iterator[Manifest]:
-    for secret in filter(helm_release_of, contents.all_of(kinds.SECRET)):
-        if dig(secret, "metadata", "labels", "status") == "superseded":
-            yield secret
+    revisions = filter(helm_release_of, contents.all_of(kinds.SECRET))
+    return (m for m in revisions if dig(m, "metadata", "labels", "status") == "superseded")
 
 
-class _Category(NamedTuple):
-    type: str
-    kinds: set[GroupKind]
-    """It is looked for only if a quota counts one of these."""
-    find: Callable[[NamespaceContents], Iterator[Manifest]]
-    advice: str
-    deletable: bool = True
-
-
-_CATEGORIES = (
-    _Category(
-        "old-replicasets",
-        set(_REVISION_KEYS),
-        _old_revisions,
-        "they serve only to roll back; a lower revisionHistoryLimit keeps fewer",
-    ),
-    _Category(
-        "finished-jobs",
-        {kinds.JOB},
-        _finished_jobs,
-        "their pods and logs go with them; ttlSecondsAfterFinished removes them unasked",
-    ),
-    _Category("finished-pods", {kinds.POD}, _finished_pods, "their logs go with them"),
-    _Category(
-        "terminating-pods",
-        {kinds.POD},
-        _terminating_pods,
-        "their grace period is over: see whether a finalizer or a lost node holds them",
-        deletable=False,
-    ),
-    _Category(
-        "stuck-pods",
-        {kinds.POD},
-        _pods_that_cannot_start,
-        "they cannot be scheduled or started: mend or scale down their owners, which replace them",
-        deletable=False,
-    ),
-    _Category(
-        "unused-claims",
-        {kinds.VOLUME_CLAIM},
-        _unused_claims,
-        "no pod or workload here mounts them, but deleting a claim can destroy its data",
-        deletable=False,
-    ),
-    _Category(
-        "old-helm-revisions",
-        {kinds.SECRET},
-        _old_helm_revisions,
-        "they serve only to roll back; `helm upgrade --history-max` keeps fewer",
-    ),
-)
+# By type: the kinds of which one must hold quota, what finds them, and whether to offer a delete.
+_CATEGORIES = {
+    "old-replicasets": (set(_REVISION_KEYS), _old_revisions, True),
+    "finished-jobs": ({kinds.JOB}, _finished_jobs, True),
+    "finished-pods": ({kinds.POD}, _finished_pods, True),
+    "terminating-pods": ({kinds.POD}, _terminating_pods, False),
+    "stuck-pods": ({kinds.POD}, _pods_that_cannot_start, False),
+    "unused-claims": ({kinds.VOLUME_CLAIM}, _unused_claims, False),
+    "unused-configmaps": ({kinds.CONFIG_MAP}, _unused_config_maps, False),
+    "old-helm-revisions": ({kinds.SECRET}, _old_helm_revisions, True),
+}
+_ADVICE = {
+    "old-replicasets": "they serve only to roll back; a lower revisionHistoryLimit keeps fewer",
+    "finished-jobs": "their pods and logs go too; ttlSecondsAfterFinished removes them unasked",
+    "finished-pods": "their logs go with them",
+    "terminating-pods": "their grace period is over: look for a finalizer or a lost node",
+    "stuck-pods": "they cannot be scheduled or started: mend or scale down their owners",
+    "unused-claims": "no known pod or workload mounts them, but they may hold data",
+    "unused-configmaps": "no known pod or workload names them, but a program may read them",
+    "old-helm-revisions": "they serve only to roll back; Helm's --history-max keeps fewer",
+}
 
 
 def reclaimable(
@@ -165,19 +138,21 @@ def reclaimable(
     held = {usage.ref.name: _held(usage) for usage in usages}
     counted = Ownership(contents, (ref for charges in held.values() for ref in charges))
     holding_kinds = {ref.group_kind for ref in counted.owners}
-    for category in (each for each in _CATEGORIES if each.kinds & holding_kinds):
-        refs = [ref for ref in map(ref_of, category.find(contents)) if ref in counted.owners]
-        groups = _by_risk(refs, contents) if refs and category.deletable else {"": refs}
+    for type, (of_kinds, find, is_deletable) in _CATEGORIES.items():
+        found = find(contents) if of_kinds & holding_kinds else ()
+        refs = [ref for ref in map(ref_of, found) if ref in counted.owners]
+        groups = _by_risk(refs, contents) if refs and is_deletable else {"": refs}
         for risk, group in groups.items():
             going = counted.going_with(group)
             freed = {name: total(*(of.get(r, {}) for r in going)) for name, of in held.items()}
             frees = {name: as_text(amounts) for name, amounts in freed.items() if amounts}
             names = [f"{ref.group_kind.kind.lower()}/{ref.name}" for ref in group]
             words = [*contents.source.kubectl, "-n", contents.namespace, "delete", *names]
-            command = shlex.join(words) if category.deletable and not risk else None
-            advice = f"no command is given, because {risk}" if risk else category.advice
+            command = shlex.join(words) if is_deletable and not risk else None
+            advice = f"no command is given, because {risk}" if risk else _ADVICE[type]
             if frees:
-                yield Reclaimable(category.type, tuple(map(str, group)), frees, advice, command)
+                objects = tuple(map(str, group))
+                yield Reclaimable(type, contents.namespace, objects, frees, advice, command)
 
 
 def _by_risk(refs: Sequence[Ref], contents: NamespaceContents) -> dict[str, list[Ref]]:

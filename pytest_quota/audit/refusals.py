@@ -1,12 +1,14 @@
 """The controllers that lack something because a quota or a LimitRange refused it.
 
-A controller's conditions and events say that it was refused, but not whether it still would be:
-they keep their first message, and more room does not wake it. The model says what happens now.
+A controller's conditions and events say that it was refused, but not whether it still would be,
+since more room does not wake it. The model says what happens now. Only the cluster is quoted: a
+webhook can make a pod cost more than its template says.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import count
 from typing import NamedTuple
 
 from ..model import kinds
@@ -18,23 +20,23 @@ from ..model.request import Create
 from ..model.state import NamespaceState
 from ..model.step import step
 from ..model.verdict import Admitted, Cause, Refusal
-from ..model.workloads import WORKLOADS, pod_of, wanted_pods
+from ..model.workloads import WORKLOADS, condition, is_finished, pod_of, wanted_pods
+from ..simulation.parts import stub
 from ..sources.source import wake_command
-from .contents import NamespaceContents, condition, is_finished
+from .contents import NamespaceContents
+from .remedies import REFUSAL, remedy_for
 from .result import BlockedController
 
-_REQUESTED = re.compile(r"exceeded quota: ([^,]+), requested: (\S+), used")
-_OUR_WORDS = re.compile(
-    r"(exceeded|failed|unknown for) quota|(usage|ratio) per (Container|Pod|Pers)"
-)
-_NEW_NAME = {"metadata": {"name": None}}
+_REQUESTED = re.compile(r"exceeded quota: ([^,]+), requested: (\S+), used.*")
+_CONTROLLERS_WORDS = re.compile(r'^.*: (?=\S+ "[^"]*" is (forbidden|invalid): )')
+_FAILURES = ("FailedCreate", "FailedBinding", "FailedResourceClaimCreation")
 
 
 class _Lack(NamedTuple):
     what: str
-    creates: Sequence[Manifest]
+    creates: Sequence[Manifest] = ()
     """What the controller sends next, in order."""
-    is_trying: bool = True
+    is_trying: bool = False
     """False if it may be waiting for something else, unless it says that it was refused."""
 
 
@@ -42,104 +44,98 @@ def blocked_controllers(
     contents: NamespaceContents, state: NamespaceState, cluster_quotas: Sequence[QuotaUsage]
 ) -> Iterator[BlockedController]:
     """The usage in `state` and `cluster_quotas` is the reported one, by which admission judges."""
-    for workload in contents.all_of(*sorted(WORKLOADS)):
-        if dig(workload, "metadata", "deletionTimestamp") or not workload.get("status"):
+    for each in contents.all_of(*sorted(WORKLOADS), kinds.POD):
+        is_live = each.get("status") and not dig(each, "metadata", "deletionTimestamp")
+        if not (is_live and (lack := _lack(each, contents))):
             continue
-        if not (lack := _lack(workload, contents)):
-            continue
-        ref, said = ref_of(workload), _last_refusal(workload, contents)
+        ref, said = ref_of(each), _last_refusal(each, contents)
         if not (said or lack.is_trying):
             continue
         refusal = _refusal_now(lack.creates, state, cluster_quotas, contents, said)
         if not refusal and _still_exceeds(said, [*state.usages.values(), *cluster_quotas]):
             refusal = said
         names = ref.group_kind.kind, contents.namespace, ref.name, contents.holder_of(ref)
-        wake = wake_command(contents.source.kubectl, contents.namespace, ref)
+        wake = f"wake it: {wake_command(contents.source.kubectl, contents.namespace, ref)}"
+        if ref.group_kind == kinds.POD:  # no edit of a pod wakes the controllers of its claims
+            wake = "wait for that"
         if refusal:
-            remedy = f"make room or change what it asks for, and then wake it: {wake}"
-            yield BlockedController(*names, "refused", lack.what, refusal, remedy)
+            why = _REQUESTED.sub(r"it needs \2, for which the quota \1 has no room", refusal)
+            message = said or f"predicted from its template: {why}"
+            remedy = f"{remedy_for(refusal, state)}. It tries again within 1,000 s; {wake}"
+            yield BlockedController(*names, "refused", lack.what, message, remedy)
         elif said:
-            remedy = f"it fits now, but may not try again for 1,000 s; wake it: {wake}"
+            remedy = f"it fits now, and tries again within 1,000 s; {wake}"
             yield BlockedController(*names, "back-off", lack.what, said, remedy)
 
 
-def _lack(workload: Manifest, contents: NamespaceContents) -> _Lack | None:
-    group_kind, status = group_kind_of(workload), workload["status"]
+def _lack(owner: Manifest, contents: NamespaceContents) -> _Lack | None:
+    group_kind, status, name = group_kind_of(owner), owner["status"], name_of(owner)
+    if group_kind == kinds.POD:
+        return _lack_of_claims(owner, contents) if status.get("phase") == "Pending" else None
     if group_kind in (kinds.DEPLOYMENT, kinds.DEPLOYMENT_CONFIG):
-        is_config = group_kind == kinds.DEPLOYMENT_CONFIG
-        made = ("v1", "ReplicationController") if is_config else ("apps/v1", "ReplicaSet")
-        reason = dig(condition(workload, "Progressing", "False"), "reason")
-        return _one(workload, *made) if reason == f"{made[1]}CreateError" else None
+        reason = dig(condition(owner, "Progressing", "False"), "reason") or ""
+        made = reason.removesuffix("CreateError")
+        return _Lack(f"a new {made}") if made != reason else None
     if group_kind == kinds.CRON_JOB:
-        return None if dig(workload, "spec", "suspend") else _one(workload, "batch/v1", "Job")
-    wanted, has = wanted_pods(workload), status.get("replicas") or 0
-    creates, is_trying = [pod_of(workload)], True
+        return None if dig(owner, "spec", "suspend") else _Lack("a new Job")
+    wanted, has = wanted_pods(owner), status.get("replicas") or 0
+    creates, is_trying = [pod_of(owner)], True
     if group_kind == kinds.DAEMON_SET:
         has = status.get("currentNumberScheduled") or 0
     elif group_kind == kinds.JOB:
-        done, completions = status.get("succeeded") or 0, dig(workload, "spec", "completions")
+        done, completions = status.get("succeeded") or 0, dig(owner, "spec", "completions")
         left = (0 if done else wanted) if completions is None else completions - done
-        wanted, has = 0 if is_finished(workload) else min(wanted, left), status.get("active") or 0
+        wanted, has = 0 if is_finished(owner) else min(wanted, left), status.get("active") or 0
         is_trying = not status.get("failed")  # a failed pod is replaced only after a delay
     elif group_kind == kinds.STATEFUL_SET and has < wanted:
-        creates = [*_missing_claims(workload, contents), *creates]
-        in_order = dig(workload, "spec", "podManagementPolicy") != "Parallel"
+        names = (f"{name}-{n}" for n in count(dig(owner, "spec", "ordinals", "start") or 0))
+        first = next(each for each in names if not contents.get(Ref(kinds.POD, each)))
+        templates = items(owner, "spec", "volumeClaimTemplates")
+        creates[:0] = _missing({f"{name_of(t)}-{first}": t for t in templates}, contents)
+        in_order = dig(owner, "spec", "podManagementPolicy") != "Parallel"
         is_trying = not in_order or (status.get("readyReplicas") or 0) == has
-    return (
-        _Lack(f"{wanted - has:,} of {wanted:,} pods", creates, is_trying) if has < wanted else None
-    )
+    what = f"{wanted - has:,} of {wanted:,} pods"
+    return _Lack(what, creates, is_trying) if has < wanted else None
 
 
-def _one(workload: Manifest, api_version: str, kind: str) -> _Lack:
-    spec = dig(workload, "spec", "jobTemplate", "spec") or workload.get("spec") or {}
-    made = {
-        "apiVersion": api_version,
-        "kind": kind,
-        "metadata": {"name": name_of(workload)},
-        "spec": {"template": spec.get("template")},
+def _lack_of_claims(pod: Manifest, contents: NamespaceContents) -> _Lack | None:
+    """The claims of its ephemeral volumes and of its devices are made once the pod exists."""
+    templates = {
+        f"{name_of(pod)}-{volume.get('name')}": template
+        for volume in items(pod, "spec", "volumes")
+        if (template := dig(volume, "ephemeral", "volumeClaimTemplate"))
     }
-    return _Lack(f"a new {kind}", [made], is_trying=False)
+    if missing := _missing(templates, contents):
+        return _Lack(f"the claim {name_of(missing[0])}", missing, is_trying=True)
+    devices = [c for c in items(pod, "spec", "resourceClaims") if not c.get("resourceClaimName")]
+    has_all = len(items(pod, "status", "resourceClaimStatuses")) >= len(devices)
+    return None if has_all else _Lack("a ResourceClaim")
 
 
-def _missing_claims(stateful_set: Manifest, contents: NamespaceContents) -> Iterator[Manifest]:
-    """Those of its first missing pod."""
-    templates = items(stateful_set, "spec", "volumeClaimTemplates")
-    if not (templates and contents.knows(kinds.POD) and contents.knows(kinds.VOLUME_CLAIM)):
-        return
-    name, ordinal = name_of(stateful_set), dig(stateful_set, "spec", "ordinals", "start") or 0
-    while contents.get(Ref(kinds.POD, f"{name}-{ordinal}")):
-        ordinal += 1
-    for template in templates:
-        claim = Ref(kinds.VOLUME_CLAIM, f"{name_of(template)}-{name}-{ordinal}")
-        if not contents.get(claim):
-            typed = {"apiVersion": "v1", "kind": claim.group_kind.kind}
-            yield merged(template, typed | {"metadata": {"name": claim.name}})
+def _missing(templates: dict[str, Manifest], contents: NamespaceContents) -> list[Manifest]:
+    """Of the claims with these names, those that are known not to exist."""
+    return [
+        merged(template, stub("v1", kinds.VOLUME_CLAIM.kind, name))
+        for name, template in templates.items()
+        if contents.knows(kinds.POD) and contents.knows(kinds.VOLUME_CLAIM)
+        if not contents.get(Ref(kinds.VOLUME_CLAIM, name))
+    ]
 
 
-def _last_refusal(workload: Manifest, contents: NamespaceContents) -> str:
-    """In the controller's own words, unless it has created something since."""
-    conditions = (
-        condition(workload, "ReplicaFailure"),
-        condition(workload, "Progressing", "False"),
-    )
-    messages = [dig(each, "message") for each in conditions]
-    if group_kind_of(workload) not in (kinds.REPLICA_SET, kinds.DEPLOYMENT):
-        since = dig(workload, "status", "lastScheduleTime") or ""
-        since = max(since, dig(workload, "metadata", "creationTimestamp") or "")
-        creates = [
-            (
-                event.get("lastTimestamp") or "",
-                event["reason"] == "FailedCreate",
-                event.get("message") or "",
-            )
-            for event in contents.all_of(kinds.EVENT)
-            if event.get("reason") in ("FailedCreate", "SuccessfulCreate")
-            if dig(event, "involvedObject", "kind") == workload["kind"]
-            if dig(event, "involvedObject", "name") == name_of(workload)
-        ]
-        seen, _, message = max(creates, default=("", False, ""))
-        messages.append(message if seen >= since else "")
-    return next((each for each in messages if each and _OUR_WORDS.search(each)), "")
+def _last_refusal(owner: Manifest, contents: NamespaceContents) -> str:
+    """In the server's words. An event has the latest figures; a condition keeps the first."""
+    creates = [
+        (event.get("lastTimestamp") or "", event["reason"] in _FAILURES, event.get("message"))
+        for event in contents.events.get((owner["kind"], name_of(owner)), ())
+        if event.get("reason") in (*_FAILURES, "SuccessfulCreate") and event.get("message")
+    ]
+    seen, _, latest = max(creates, default=("", False, ""))
+    times = dig(owner, "status", "lastScheduleTime"), dig(owner, "metadata", "creationTimestamp")
+    conditions = condition(owner, "ReplicaFailure"), condition(owner, "Progressing", "False")
+    is_current = all(seen >= time for time in times if time)
+    messages = (latest if is_current else "", *(dig(each, "message") for each in conditions))
+    said = next((each for each in messages if each and REFUSAL.search(each)), "")
+    return _CONTROLLERS_WORDS.sub("", said, count=1)
 
 
 def _refusal_now(
@@ -153,14 +149,13 @@ def _refusal_now(
     knows_ranges = contents.knows(kinds.LIMIT_RANGE)
     try:
         for manifest in creates:
-            transitions = step(state, Create(merged(manifest, _NEW_NAME)), cluster_quotas)
+            unnamed = merged(manifest, {"metadata": {"name": None}})
+            transitions = step(state, Create(unnamed), cluster_quotas)
             verdict, state = max(transitions, key=lambda each: isinstance(each.verdict, Admitted))
             if isinstance(verdict, Refusal):
-                is_sure = verdict.cause is Cause.EXCEEDED or (
-                    knows_ranges and verdict.cause in (Cause.MUST_SPECIFY, Cause.LIMIT_RANGE)
-                )
-                kind = state.context.kinds.of(manifest)
-                return verdict.message(kind, name_of(manifest)) if is_sure else said
+                why = ", ".join(map(str, verdict.reasons))
+                is_sure = verdict.cause is Cause.EXCEEDED or (knows_ranges and REFUSAL.search(why))
+                return why if is_sure else said
     except NotModelled:
         return said
     return "" if knows_ranges or _REQUESTED.search(said) else said

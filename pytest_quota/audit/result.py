@@ -1,18 +1,16 @@
 """What an audit found. The fields are those of the JSON output."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal
 
-from ..model.defects import Defect
 from ..model.quantity import ZERO, quantity
 from ..text import counted, lines, paragraphs, table
 
 _SHOWN_OBJECTS = 5
 _MOST_IN_A_COMMAND = 20
+_SHOWN_ANYWAY = ("not-checked", "controller-refused", "controller-back-off", "rollout-stalls")
 
 
 @dataclass(frozen=True)
@@ -21,10 +19,6 @@ class LikelyCause:
     link: str
     symptom: str
 
-    @staticmethod
-    def of(defect: Defect) -> LikelyCause:
-        return LikelyCause(defect.id, defect.value.link, defect.value.symptom)
-
 
 @dataclass(frozen=True)
 class _Figure:
@@ -32,10 +26,6 @@ class _Figure:
     namespace: str
     quota: str
     resource: str
-
-    @property
-    def subject(self) -> tuple[str, str, str, str]:
-        return self.kind, self.namespace, self.quota, self.resource
 
     @property
     def title(self) -> str:
@@ -91,19 +81,16 @@ class KeyUsage(_Figure):
     """The largest first."""
 
     def rows(self) -> Iterator[Sequence[object]]:
-        held: list[tuple[object, ...]] = [
-            (each.owner, each.amount, each.objects or "-") for each in self.holders[:_SHOWN_OBJECTS]
-        ]
-        if rest := self.holders[_SHOWN_OBJECTS:]:
+        shown, rest = self.holders[:_SHOWN_OBJECTS], self.holders[_SHOWN_OBJECTS:]
+        held: list[tuple[object, ...]] = [(h.owner, h.amount, h.objects or "-") for h in shown]
+        if rest:
             amount = sum((quantity(each.amount) for each in rest), ZERO)
-            held.append(
-                (f"({len(rest):,} more)", amount, sum(each.objects for each in rest) or "-")
-            )
+            held.append((f"({len(rest):,} more)", amount, sum(h.objects for h in rest) or "-"))
         if self.expected is None:
             held.append(("(not checked)", "-", "-"))
         elif (excess := quantity(self.reported or 0) - quantity(self.expected)) > ZERO:
             held.append(("(no object)", excess, "-"))
-        figures = self.quota, self.resource, self.reported or "-", self.hard
+        figures = self.namespace, self.quota, self.resource, self.reported or "-", self.hard
         for index, row in enumerate(held or [("-", "-", "-")]):
             yield *(("",) * len(figures) if index else figures), *row
 
@@ -111,6 +98,7 @@ class KeyUsage(_Figure):
 @dataclass(frozen=True)
 class Reclaimable:
     type: str
+    namespace: str
     objects: tuple[str, ...]
     frees: Mapping[str, Mapping[str, str]]
     """By quota and key."""
@@ -119,7 +107,8 @@ class Reclaimable:
     """What deletes them, where that is safe to suggest."""
 
     def explained(self) -> Iterator[str]:
-        yield f"could be freed, {self.type}: {_some(self.objects, len(self.objects))}"
+        objects = _some(self.objects, len(self.objects))
+        yield f"could be freed in {self.namespace}, {self.type}: {objects}"
         for quota, amounts in self.frees.items():
             yield f"  frees {','.join(map('='.join, amounts.items()))} of {quota}"
         yield f"  {self.advice}"
@@ -143,7 +132,7 @@ class BlockedController:
         title = f"{self.kind}/{self.name}"
         title += "" if self.owner == title else f" of {self.owner}"
         state, when = ("refused now", "") if self.state == "refused" else ("in back-off", "was: ")
-        yield f"{title} is {state}, and lacks {self.lacks}"
+        yield f"{title} in {self.namespace} is {state}, and lacks {self.lacks}"
         yield f"  {when}{self.message}"
         yield f"  remedy: {self.remedy}"
 
@@ -154,10 +143,13 @@ class StallingRollout:
     namespace: str
     name: str
     reason: str
+    remedy: str
 
     def explained(self) -> Iterator[str]:
-        yield f"{self.kind}/{self.name}: its next rollout would stall"
+        what = "run" if self.kind == "CronJob" else "rollout"
+        yield f"{self.kind}/{self.name} in {self.namespace}: its next {what} would stall"
         yield f"  {self.reason}"
+        yield f"  remedy: {self.remedy}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -177,7 +169,7 @@ class AuditResult:
 
     @property
     def ok(self) -> bool:
-        return bool(self.checked) and not (self.drift or self.findings)
+        return bool(self.checked) and not (self.drift or self.findings or self.not_checked)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -191,25 +183,28 @@ class AuditResult:
         if not (self.checked or self.drift or self.findings):
             why = f"no figure of {counted(self.audited, 'quota')} could be compared with objects"
             return f"nothing was checked: {why if self.audited else 'no quota applies'}"
-        verdict = (
-            f"{counted(len(self.drift), 'figure')} adrift, "
-            f"{counted(len(self.findings), 'other finding')}, {len(self.not_checked):,} not checked"
-        )
-        return f"{counted(self.audited, 'quota')} audited: {verdict}"
+        found = {
+            "wrong figure": self.drift,
+            "blocked controller": self.controllers,
+            "stalling rollout": self.rollouts,
+            "other finding": [each for each in self.findings if each.type not in _SHOWN_ANYWAY],
+        }
+        numbers = ", ".join(counted(len(these), noun) for noun, these in found.items())
+        summary = f"{counted(self.audited, 'quota')} audited: {numbers}"
+        return f"{summary}, {len(self.not_checked):,} not checked"
 
     def __str__(self) -> str:
         drift = (
             (d.namespace, d.quota, d.resource, d.reported or "-", d.expected) for d in self.drift
         )
         usage = chain.from_iterable(each.rows() for each in self.usage)
+        findings = (each for each in self.findings if each.type not in _SHOWN_ANYWAY)
         return paragraphs(
             table("NAMESPACE QUOTA RESOURCE REPORTED EXPECTED", drift),
             *(lines(each.explained()) for each in self.drift),
-            table("QUOTA RESOURCE USED HARD HELD-BY AMOUNT OBJECTS", usage),
-            *(lines(each.explained()) for each in self.reclaimable),
-            *(lines(each.explained()) for each in self.controllers),
-            *(lines(each.explained()) for each in self.rollouts),
-            *(lines([f"{f.title}: {f.message}", f"  remedy: {f.remedy}"]) for f in self.findings),
+            table("NAMESPACE QUOTA RESOURCE USED HARD HELD-BY AMOUNT OBJECTS", usage),
+            *(lines(m.explained()) for m in self.reclaimable + self.controllers + self.rollouts),
+            *(lines([f"{f.title}: {f.message}", f"  remedy: {f.remedy}"]) for f in findings),
             lines(f"not checked: {each.title}: {each.reason}" for each in self.not_checked),
             lines(f"note: {note}" for note in self.notes),
             self._summary(),

@@ -1,11 +1,12 @@
-"""The workloads whose next rollout would stall, as the model's controllers foresee it."""
+"""The workloads whose next rollout would stall, or whose next run would, if they are CronJobs."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import reduce
 
 from ..model import kinds
 from ..model.errors import NotModelled
-from ..model.manifest import Ref, ref_of
+from ..model.manifest import Manifest, Ref, merged, ref_of
 from ..model.quota import QuotaUsage
 from ..model.rollout import RolloutOutcome
 from ..model.state import NamespaceState
@@ -13,50 +14,52 @@ from ..model.workloads import ROLLING
 from ..simulation import next_rollouts
 from ..simulation.adoption import not_modelled
 from .contents import NamespaceContents
-from .result import AuditResult, StallingRollout
+from .remedies import remedy_for
+from .result import StallingRollout
 
 # Without these, the pods that run now could not be told to be a workload's own.
 _GO_BETWEENS = {
     kinds.DEPLOYMENT: kinds.REPLICA_SET,
     kinds.DEPLOYMENT_CONFIG: kinds.REPLICATION_CONTROLLER,
 }
+_NO_SURGE = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
+_DRIFTED = "; the status has drifted, and admission goes by it until a recount"
+_AS_A_SERVER_WOULD = re.compile(r'^\S+ "[^"]*" is (forbidden|invalid):')
 
 
-def with_rollouts(
-    result: AuditResult,
-    contents: NamespaceContents,
-    state: NamespaceState,
-    cluster_quotas: Sequence[QuotaUsage],
-) -> AuditResult:
-    """A workload that cannot be judged is named in a note, so that silence means that it rolls."""
-    unjudged: dict[str, list[str]] = {}
-    stalls = []
-    workloads = [ref_of(each) for each in contents.all_of(*sorted(ROLLING))]
+def stalling_rollouts(
+    contents: NamespaceContents, state: NamespaceState, shared: Sequence[QuotaUsage], drifted: bool
+) -> Iterator[StallingRollout]:
+    """A workload that cannot be judged is added to `contents.gaps`, so silence means it rolls."""
+    workloads = contents.all_of(*sorted(ROLLING), kinds.CRON_JOB)
     try:
-        forecasts, failure = next_rollouts(state, cluster_quotas) if workloads else {}, ""
+        stalls = _stalls(state, shared) if workloads else {}
+        slower = [merged(m, _NO_SURGE) for m in state.all_of(kinds.DEPLOYMENT) if stalls]
+        still = _stalls(reduce(NamespaceState.put, slower, state), shared) if slower else stalls
     except NotModelled as error:
-        forecasts, failure = {}, f"not modelled: {error}"
-    for ref in workloads:
-        forecast = forecasts.get(ref)
-        stalled = forecast.reason if forecast and forecast.outcome is RolloutOutcome.STALLS else ""
-        if why := failure or next(_doubts(ref, stalled, contents), ""):
-            unjudged.setdefault(why, []).append(str(ref))
-        elif stalled:
-            stalls.append(
-                StallingRollout(ref.group_kind.kind, contents.namespace, ref.name, stalled)
-            )
-    notes = (
-        f"no rollout is foreseen for {', '.join(refs)}: {why}" for why, refs in unjudged.items()
-    )
-    return replace(result, rollouts=tuple(stalls), notes=(*result.notes, *notes))
+        return contents.gaps.append(f"no rollout is foreseen: not modelled: {error}")
+    for each in workloads:
+        stall = stalls.get(ref := ref_of(each), "")
+        if why := next(_doubts(each, stall, contents), ""):
+            contents.gaps.append(f"no rollout is foreseen for {ref}: {why}")
+        elif stall:
+            reason = _AS_A_SERVER_WOULD.sub("what it creates would be refused:", stall)
+            reason += _DRIFTED if drifted else ""
+            remedy = "set maxSurge 0 and maxUnavailable 1, so that an old pod goes first"
+            remedy = remedy_for(still[ref], state) if ref in still else remedy
+            yield StallingRollout(ref.group_kind.kind, contents.namespace, ref.name, reason, remedy)
 
 
-def _doubts(ref: Ref, stalled: str, contents: NamespaceContents) -> Iterator[str]:
-    workload = contents.get(ref) or {}
+def _stalls(state: NamespaceState, shared: Sequence[QuotaUsage]) -> dict[Ref, str]:
+    found = next_rollouts(state, shared).items()
+    return {ref: each.reason for ref, each in found if each.outcome is RolloutOutcome.STALLS}
+
+
+def _doubts(workload: Manifest, stall: str, contents: NamespaceContents) -> Iterator[str]:
     if why := not_modelled(workload):
         yield f"not modelled: {why}"
-    for needed in (kinds.POD, _GO_BETWEENS.get(ref.group_kind, kinds.POD)):
+    for needed in (kinds.POD, _GO_BETWEENS.get(ref_of(workload).group_kind, kinds.POD)):
         if not contents.knows(needed):
             yield f"no {needed.kind} could be read"
-    if "must specify" in stalled and not contents.knows(kinds.LIMIT_RANGE):
+    if "must specify" in stall and not contents.knows(kinds.LIMIT_RANGE):
         yield "its pods need defaults, and no LimitRange could be read"

@@ -1,11 +1,10 @@
 """One reading of the quotas, and one pass over the objects that they count."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import reduce
 from typing import NamedTuple
 
@@ -46,6 +45,10 @@ class ObservedUsage:
     unknown: dict[str, str] = field(default_factory=dict)
     """The keys that could not be counted, and why."""
 
+    @property
+    def version(self) -> str:
+        return dig(self.manifest, "metadata", "resourceVersion") or ""
+
     def behind(self, key: str) -> dict[Ref, Quantity]:
         return {held: charge[key] for held, charge in self.charges.items() if key in charge}
 
@@ -71,7 +74,7 @@ class Snapshot:
     def __init__(
         self, source: Source, namespace: str, only: Collection[QuotaRef] | None = None
     ) -> None:
-        self.context = source.context
+        self.context = replace(source.context, now=datetime.now(UTC))
         rules = self.context.rules
         self.cluster_quotas: list[Manifest] = []
         self.unread = ""

@@ -22,9 +22,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument(KUBECONFIG.flag, **KUBECONFIG.arguments)
     reach = parser.add_mutually_exclusive_group()
-    reach.add_argument(
-        "-n", "--namespace", help="audit this namespace, and say what fills its quotas"
-    )
+    reach.add_argument("-n", "--namespace", help="audit this namespace")
     reach.add_argument("-A", "--all-namespaces", action="store_true", help="audit every namespace")
     parser.add_argument(
         "--kube-version", metavar="VERSION", help="the release that a dump is from, such as 1.32"
@@ -49,4 +47,4 @@ def run(arguments: Namespace) -> int:
         kubeconfig=arguments.kubeconfig,
     )
     code = show(result, arguments.output)
-    return code if result.checked or result.drift or result.findings else TROUBLE
+    return code if result.ok or result.drift or result.findings else TROUBLE

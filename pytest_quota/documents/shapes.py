@@ -64,6 +64,7 @@ _METADATA = {
     "labels": _TEXTS,
     "annotations": _TEXTS,
     "ownerReferences": [{"apiVersion!": TEXT, "kind!": TEXT, "name!": TEXT, "controller": FLAG}],
+    "creationTimestamp": TIME,
     "deletionTimestamp": TIME,
     "deletionGracePeriodSeconds": WHOLE,
 }
@@ -96,8 +97,11 @@ _POD_SPEC = {
     "volumes": [{"ephemeral": {"volumeClaimTemplate": _CLAIM}}],
     "resourceClaims": [{"resourceClaimTemplateName": TEXT}],
 }
-_STATUSES = [{"name!": TEXT, "resources": _DEMAND, "allocatedResources": _AMOUNTS}]
+_CONDITIONS = {"conditions": [dict.fromkeys(("type", "status", "reason", "message"), TEXT)]}
+_STATE = {"state": {"waiting": {"reason": TEXT}}}
+_STATUSES = [{"name!": TEXT, "resources": _DEMAND, "allocatedResources": _AMOUNTS, **_STATE}]
 _POD_STATUS = {"containerStatuses": _STATUSES, "initContainerStatuses": _STATUSES, "qosClass": TEXT}
+_PROGRESS = {"replicas": WHOLE, "readyReplicas": WHOLE, **_CONDITIONS}
 _TEMPLATE = {"template": {"metadata": _METADATA, "spec": _POD_SPEC}}
 _REPLICATED = {**_TEMPLATE, "replicas": WHOLE, "revisionHistoryLimit": COUNT}
 _JOB_SPEC = {
@@ -136,7 +140,16 @@ _BOUNDS = dict.fromkeys(
 )
 
 SHAPES: dict[GroupKind, dict[str, Any]] = {
-    kinds.POD: {"spec": _POD_SPEC, "status": {**_POD_STATUS, "conditions": [{}]}},
+    kinds.POD: {
+        "spec": _POD_SPEC,
+        "status": {**_POD_STATUS, **_CONDITIONS, "resourceClaimStatuses": [{}]},
+    },
+    kinds.EVENT: {
+        "involvedObject": {"kind": TEXT, "name": TEXT},
+        "reason": TEXT,
+        "message": TEXT,
+        "lastTimestamp": TIME,
+    },
     kinds.SERVICE: {
         "spec": {
             "type": TEXT,
@@ -156,7 +169,11 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
     },
     kinds.DEVICE_CLAIM: {"spec": _DEVICE_SPEC},
     DEVICE_CLAIM_TEMPLATE: {"spec": {"spec": _DEVICE_SPEC}},
-    kinds.RESOURCE_QUOTA: {"spec": {**_QUOTA_SPEC, "quota": _ABSENT}, "status": _QUOTA_STATUS},
+    kinds.RESOURCE_QUOTA: {
+        "metadata": {"managedFields": [{"time": TIME}]},
+        "spec": {**_QUOTA_SPEC, "quota": _ABSENT},
+        "status": _QUOTA_STATUS,
+    },
     kinds.CLUSTER_QUOTA: _CLUSTER_QUOTA,
     APPLIED_CLUSTER_QUOTA: _CLUSTER_QUOTA,
     kinds.LIMIT_RANGE: {"spec": {"limits": [{"type": TEXT, **_BOUNDS}]}},
@@ -172,14 +189,15 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
         }
     },
     GroupKind("", "PodTemplate"): {**_TEMPLATE, "spec": {"replicas": WHOLE}},
-    kinds.REPLICA_SET: {"spec": _REPLICATED},
-    kinds.REPLICATION_CONTROLLER: {"spec": _REPLICATED},
+    kinds.REPLICA_SET: {"spec": _REPLICATED, "status": _PROGRESS},
+    kinds.REPLICATION_CONTROLLER: {"spec": _REPLICATED, "status": _PROGRESS},
     kinds.DEPLOYMENT: {
         "spec": {
             **_REPLICATED,
             "paused": FLAG,
             "strategy": {"type": TEXT, "rollingUpdate": dict.fromkeys(_PACE, _ANY_SHARE)},
-        }
+        },
+        "status": _PROGRESS,
     },
     kinds.DEPLOYMENT_CONFIG: {
         "spec": {
@@ -191,7 +209,8 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
                 "recreateParams": _HOOKS,
                 "resources": _DEMAND,
             },
-        }
+        },
+        "status": _PROGRESS,
     },
     STATEFUL_SET: {
         "spec": {
@@ -200,11 +219,18 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
             "ordinals": {"start": COUNT},
             "persistentVolumeClaimRetentionPolicy": {},
             "volumeClaimTemplates": [_CLAIM],
-        }
+        },
+        "status": _PROGRESS,
     },
-    DAEMON_SET: {"spec": {**_REPLICATED, **_UPDATED}, "status": {"desiredNumberScheduled": COUNT}},
+    DAEMON_SET: {
+        "spec": {**_REPLICATED, **_UPDATED},
+        "status": {"desiredNumberScheduled": COUNT, "currentNumberScheduled": COUNT, **_PROGRESS},
+    },
     GroupKind("apps", "ControllerRevision"): {"data": {"spec": _TEMPLATE}},
-    JOB: {"spec": {**_REPLICATED, **_JOB_SPEC}, "status": {"conditions": [{}]}},
+    JOB: {
+        "spec": {**_REPLICATED, **_JOB_SPEC},
+        "status": {"active": WHOLE, "succeeded": WHOLE, **_PROGRESS},
+    },
     CRON_JOB: {
         "spec": {
             "replicas": WHOLE,
@@ -212,7 +238,8 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
             "suspend": FLAG,
             "successfulJobsHistoryLimit": COUNT,
             "jobTemplate": {"spec": _JOB_SPEC},
-        }
+        },
+        "status": {"lastScheduleTime": TIME, **_CONDITIONS},
     },
     AUTOSCALER: {
         "spec!": {

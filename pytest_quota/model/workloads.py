@@ -12,6 +12,7 @@ from .kinds import (
     DEPLOYMENT,
     DEPLOYMENT_CONFIG,
     JOB,
+    POD,
     REPLICA_SET,
     REPLICATION_CONTROLLER,
     SERVICE,
@@ -107,6 +108,17 @@ def owner_of(manifest: Manifest) -> Ref | None:
         if owner.get("controller"):
             return Ref(group_kind_of(owner), owner["name"])
     return None
+
+
+def condition(manifest: Manifest, type: str, status: str = "True") -> Manifest | None:
+    found = items(manifest, "status", "conditions")
+    return next((c for c in found if (c.get("type"), c.get("status")) == (type, status)), None)
+
+
+def is_finished(pod_or_job: Manifest) -> bool:
+    if group_kind_of(pod_or_job) == POD:
+        return dig(pod_or_job, "status", "phase") in ("Succeeded", "Failed")
+    return bool(condition(pod_or_job, "Complete") or condition(pod_or_job, "Failed"))
 
 
 def same_template(written: Manifest, stored: Manifest) -> bool:

@@ -2,35 +2,28 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ..documents import Document
 from ..documents.manifests import Located, bad_input, is_list, kinds_with, shaped, unlisted
 from ..errors import BadInput
+from ..model import kinds
 from ..model.context import Context
-from ..model.kinds import (
-    APPLIED_CLUSTER_QUOTA,
-    CLUSTER_QUOTA,
-    DEVICE_CLASS,
-    NAMESPACE,
-    RESOURCE_QUOTA,
-)
-from ..model.manifest import GroupKind, Manifest, group_kind_of, items, name_of
+from ..model.kinds import APPLIED_CLUSTER_QUOTA, CLUSTER_QUOTA, RESOURCE_QUOTA
+from ..model.manifest import GroupKind, Manifest, group_kind_of, name_of
 from ..model.rules import Rules
 from ..model.validation.quota import quota_problems
 from .layouts import DumpFile, dump_files, is_cluster_info
-from .source import namespace_of
+from .source import Source, namespace_of
 
 _EVERYWHERE = _ANY_GROUP = "*"
 _NAMESPACE = re.compile("[a-z0-9-]+")
 
 
-class Dump:
+class Dump(Source):
     """A flaw in an object is raised only to whoever asks for its kind in its namespace."""
-
-    kubectl: Sequence[str] = ("kubectl",)
 
     def __init__(self, paths: Iterable[Path], rules: Rules) -> None:
         # By namespace and name, since must-gather writes a pod both in a list and in a file.
@@ -44,7 +37,7 @@ class Dump:
                 self._read(file, rules)
         everything = (each for kind in self._objects for each in self._sound(kind, ""))
         context = Context(rules, kinds_with(everything), now=datetime.now(UTC))
-        self.context = context.with_classes(*self._sound(DEVICE_CLASS, ""))
+        self.context = context.with_classes(*self._sound(kinds.DEVICE_CLASS, ""))
 
     def objects(self, group_kind: GroupKind, namespace: str, whole: bool = False) -> list[Manifest]:
         flaws = self._flaws[group_kind] | self._flaws[GroupKind(_ANY_GROUP, group_kind.kind)]
@@ -53,17 +46,11 @@ class Dump:
                 raise flaws[where]
         return list(self._sound(group_kind, namespace))
 
-    def objects_in(self, group_kind: GroupKind, namespaces: Collection[str]) -> Iterator[Manifest]:
-        return (each for name in namespaces for each in self.objects(group_kind, name))
-
-    def managed_fields(self, manifest: Manifest) -> list[Manifest]:
-        return items(manifest, "metadata", "managedFields")
-
     def covers(self, group_kind: GroupKind, namespace: str) -> bool:
         return not self._covered.isdisjoint({(group_kind, namespace), (group_kind, _EVERYWHERE)})
 
     def namespaces(self, only: str) -> dict[str, Manifest] | None:
-        found = {name_of(each): each for each in self.objects(NAMESPACE, "")}
+        found = {name_of(each): each for each in self.objects(kinds.NAMESPACE, "")}
         return {name: each for name, each in found.items() if only in ("", name)} or None
 
     def cluster_quotas(self, namespace: str) -> list[Manifest]:
@@ -92,14 +79,14 @@ class Dump:
             return self.skipped.append(str(error))
         manifests = list(filter(None, kept))
         lists = [content for content, *_ in documents if is_list(content)]
-        kinds = set(map(group_kind_of, manifests)) if lists or not file.collected else set()
+        held = set(map(group_kind_of, manifests)) if lists or not file.collected else set()
         for listing in lists:
             group = str(listing.get("apiVersion")).rpartition("/")[0]
-            kinds.add(GroupKind(group, listing["kind"].removesuffix("List")))
+            held.add(GroupKind(group, listing["kind"].removesuffix("List")))
         namespaces = (set(map(namespace_of, manifests)) or {file.namespace}) - {""}
         spans_all = len(namespaces) > 1 and not is_cluster_info(documents)
         reach = {_EVERYWHERE} if spans_all else namespaces
-        self._covered |= {(kind, where) for kind in kinds for where in reach}
+        self._covered |= {(kind, where) for kind in held for where in reach}
         return None
 
     def _keep(self, document: Document, rules: Rules) -> Manifest | None:

@@ -1,9 +1,12 @@
 """A cluster, read with GET requests alone and with whatever rights the user has."""
 
-from collections.abc import Collection, Iterator, Sequence
+import marshal
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import orjson
@@ -19,34 +22,25 @@ from ..model.kinds import APPLIED_CLUSTER_QUOTA
 from ..model.manifest import GroupKind, Manifest, items, name_of
 from ..model.rules import Feature, Rules
 from ..model.usage import READ_IN_FULL
-from .source import Unavailable, namespace_of
+from .source import Source, Unavailable, namespace_of
 
 # Quota reads nothing but the metadata of any other kind.
-_READ_WHOLE = {
-    *READ_IN_FULL,
-    *kinds.CLASSES,
-    kinds.CLUSTER_QUOTA,
-    APPLIED_CLUSTER_QUOTA,
-}
+_READ_WHOLE = {*READ_IN_FULL, *kinds.CLASSES, kinds.CLUSTER_QUOTA, APPLIED_CLUSTER_QUOTA}
 
 
-class Live:
+class Live(Source):
     def __init__(self, kube_context: str, kubeconfig: Path | None = None) -> None:
         self.connection = Connection.of_user(kube_context, kubeconfig)
-        self.kubectl: Sequence[str] = ("kubectl", *self.connection.options())
+        self.kubectl = ("kubectl", *self.connection.options())
         transport = Transport(self.connection)
         found = discover(transport)
         self._client = Client(transport, found.kinds)
-        self._listed_at: dict[GroupKind, str] = {}
-        rules = Rules.of_server(found.version, found.emulation_minor)
-        self._context = Context(rules.with_defects(*rules.known_defects), found.kinds)
+        self._kept: Callable[[GroupKind, bool], dict[str, list[bytes]] | None] | None = None
+        rules, now = Rules.of_server(found.version, found.emulation_minor), datetime.now(UTC)
+        self.context = Context(rules.with_defects(*rules.known_defects), found.kinds, now=now)
         if Feature.EXTENDED_DEVICES in rules:
             with suppress(Unavailable):
-                self._context = self._context.with_classes(*self.objects(kinds.DEVICE_CLASS, ""))
-
-    @property
-    def context(self) -> Context:
-        return replace(self._context, now=datetime.now(UTC))
+                self.context = self.context.with_classes(*self.objects(kinds.DEVICE_CLASS, ""))
 
     def close(self) -> None:
         self._client.transport.close()
@@ -55,12 +49,28 @@ class Live:
         self, group_kind: GroupKind, namespace: str, whole: bool = False
     ) -> Iterator[Manifest]:
         """One page is in memory at a time. A kind that is not served has no objects."""
+        if self._kept and (kept := self._kept(group_kind, whole)) is not None:
+            return map(marshal.loads, kept[namespace] if namespace else chain(*kept.values()))
+        return self._listed(group_kind, namespace, whole)
+
+    def keep_lists(self) -> None:
+        """From now on, list each kind only once, for all namespaces, if the user may do so."""
+        self._kept = cache(self._by_namespace)
+
+    def _by_namespace(self, group_kind: GroupKind, whole: bool) -> dict[str, list[bytes]] | None:
+        found = defaultdict(list)
+        with suppress(Unavailable):
+            for each in self._listed(group_kind, "", whole):
+                found[namespace_of(each)].append(marshal.dumps(each))  # far smaller than a dict
+            return found
+        return None
+
+    def _listed(self, group_kind: GroupKind, namespace: str, whole: bool) -> Iterator[Manifest]:
         if group_kind not in self._client.kinds:
             return
         metadata = not (whole or group_kind in _READ_WHOLE)
         with self._reading(group_kind):
             for page in self._client.pages(group_kind, namespace, metadata=metadata):
-                self._listed_at[group_kind] = page["metadata"].get("resourceVersion", "")
                 yield from page["items"]
 
     def objects_in(self, group_kind: GroupKind, namespaces: Collection[str]) -> Iterator[Manifest]:
@@ -72,9 +82,6 @@ class Live:
         with suppress(ApiError):
             return items(self._client.transport.request("GET", where), "metadata", "managedFields")
         return []
-
-    def covers(self, group_kind: GroupKind, namespace: str) -> bool:
-        return True
 
     def namespaces(self, only: str) -> dict[str, Manifest] | None:
         with suppress(Unavailable), self._reading(kinds.NAMESPACE):
@@ -92,12 +99,7 @@ class Live:
                 raise
         return list(self.objects(APPLIED_CLUSTER_QUOTA, namespace))
 
-    def bookmarks(self) -> dict[GroupKind, str]:
-        """The version of each kind's latest list."""
-        return dict(self._listed_at)
-
-    def revisions(self, group_kind: GroupKind, namespace: str, since: str) -> list[Manifest] | None:
-        """Every write to that kind after a bookmark, or None if it cannot be watched."""
+    def watched(self, group_kind: GroupKind, namespace: str, since: str) -> list[Manifest] | None:
         query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": 1}
         where = path(self._client.kinds[group_kind], namespace)
         try:
@@ -105,7 +107,7 @@ class Live:
         except (ApiError, HTTPError):
             return None
         events = [orjson.loads(line) for line in body.splitlines()]
-        return None if any(e["type"] == "ERROR" for e in events) else [e["object"] for e in events]
+        return None if any(e["type"] == "ERROR" for e in events) else events
 
     @contextmanager
     def _reading(self, group_kind: GroupKind) -> Iterator[None]:

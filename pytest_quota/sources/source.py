@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ..errors import ClusterError
 from ..model.context import Context
-from ..model.manifest import GroupKind, Manifest, Ref, dig
+from ..model.manifest import GroupKind, Manifest, Ref, dig, items
 
 
 class Unavailable(ClusterError):
@@ -18,11 +18,9 @@ class Unavailable(ClusterError):
 
 
 class Source(Protocol):
-    kubectl: Sequence[str]
+    kubectl: Sequence[str] = ("kubectl",)
     """The words that start a command for this cluster. A dump does not say which it is from."""
-
-    @property
-    def context(self) -> Context: ...
+    context: Context
 
     def objects(
         self, group_kind: GroupKind, namespace: str, whole: bool = False
@@ -31,12 +29,19 @@ class Source(Protocol):
 
     def objects_in(self, group_kind: GroupKind, namespaces: Collection[str]) -> Iterable[Manifest]:
         """At least those of these namespaces."""
+        return (each for name in namespaces for each in self.objects(group_kind, name))
 
     def managed_fields(self, manifest: Manifest) -> list[Manifest]:
         """Who last wrote which of its fields, and when, as far as that can be read."""
+        return items(manifest, "metadata", "managedFields")
+
+    def watched(self, group_kind: GroupKind, namespace: str, since: str) -> list[Manifest] | None:
+        """The watch event of each write after that version, or None if they cannot be had."""
+        return None
 
     def covers(self, group_kind: GroupKind, namespace: str) -> bool:
         """Whether `objects` speaks for this namespace."""
+        return True
 
     def namespaces(self, only: str) -> dict[str, Manifest] | None:
         """By name, or None if they cannot be read."""

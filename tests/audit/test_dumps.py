@@ -50,39 +50,42 @@ def findings(result):
 
 
 POD = within("a", pod("cpu=1 memory=1Gi"))
+WHEN = "2025-01-01T00:00:00Z"
 
 
 def test_figures_are_compared_by_value(audit):
     result = audit(showing("cpu=2 memory=2Gi", "cpu=1000m memory=1073741824"), POD)
     assert result.ok
-    assert repr(result) == "1 quota audited: 0 figures adrift, 0 other findings, 0 not checked"
+    assert repr(result).startswith("1 quota audited: 0 wrong figures, 0 blocked controllers, ")
 
 
-def test_the_table_shows_figures_objects_cause_and_remedy(tmp_path, capsys):
+def test_the_table_shows_figures_objects_and_remedy(tmp_path, capsys):
     assert (
         main(["audit", "--from", str(write(tmp_path / "d", showing("cpu=9", "cpu=2"), POD))]) == 1
     )
     lines = capsys.readouterr().out.splitlines()
     assert lines[1].split() == ["a", "q", "cpu", "2", "1"]
     assert lines[4] == "  objects: Pod/p (1)"
-    assert "119593" in lines[5] and "force a recount" in lines[6]
+    assert "the quota controller runs" in lines[5] and "force a recount" in lines[5]
 
 
 @pytest.mark.parametrize(
-    ("subject", "causes"),
+    "subject",
     [
-        (showing("cpu=9 pods=9", "cpu=3 pods=3"), ["failed-create-charged"]),
-        (showing("cpu=9 pods=9", "cpu=2 pods=3"), []),
-        (showing("pods=9", "pods=2"), []),
-        (showing("cpu=9", "cpu=0"), []),
-        (showing("cpu=9", "cpu=1001m"), []),
-        (showing("cpu=9 pods=9", "cpu=2 pods=1"), []),
-        (showing("cpu=9", "cpu=1500m", scopeSelector=selector("PriorityClass", "Exists")), []),
-        (within("a", quota("cpu=9")), []),
+        showing("cpu=9 pods=9", "cpu=3 pods=3"),  # repeated creates, or missed releases
+        showing("pods=9", "pods=2"),
+        showing("cpu=9", "cpu=0"),
+        showing("cpu=9", "cpu=1500m", scopeSelector=selector("PriorityClass", "Exists")),
+        merged(within("a", quota("cpu=9")), {"metadata": {"creationTimestamp": WHEN}}),
     ],
 )
-def test_a_cause_is_named_only_if_the_figures_show_it(audit, subject, causes):
-    assert [cause.id for cause in audit(subject, POD).drift[0].causes] == causes
+def test_figures_alone_are_evidence_of_no_cause(audit, subject):
+    assert audit(subject, POD).drift[0].causes == ()
+
+
+def test_a_manifest_is_not_taken_for_a_quota_whose_status_is_stale(audit):
+    with pytest.raises(BadInput, match="check --policy"):
+        audit(within("a", quota("cpu=9 pods=9")), POD)
 
 
 def test_a_short_count_is_put_down_to_a_race_only_if_something_was_deleted(audit):
@@ -145,7 +148,7 @@ def test_findings_other_than_drift(audit, subject, expected):
 def test_what_a_dump_lacks_is_not_checked_rather_than_zero(audit):
     subject = showing("pods=9 secrets=9 count/mice.a.io=9", "pods=1 secrets=3 count/mice.a.io=1")
     result = audit(subject, POD)
-    assert result.ok
+    assert (result.ok, result.drift, result.findings) == (False, (), ())
     assert [each.resource for each in result.not_checked] == ["secrets", "count/mice.a.io"]
     assert "secrets," in result.notes[-1] and "-n a -o yaml" in result.notes[-1]
     strict = audit(subject, POD, strict=True)
@@ -195,7 +198,8 @@ def test_a_list_of_one_namespace_says_nothing_of_another(tmp_path):
 def test_a_terminating_pod_may_or_may_not_have_counted(audit, used):
     deleted = {"deletionTimestamp": "2025-01-01T00:00:00Z", "deletionGracePeriodSeconds": 30}
     subject = showing("pods=9 count/pods=9", f"{used} count/pods=1")
-    assert audit(subject, merged(POD, {"metadata": deleted})).ok
+    result = audit(subject, merged(POD, {"metadata": deleted}))
+    assert (result.drift, len(result.not_checked)) == ((), used == "pods=1")
 
 
 def test_a_must_gather_folder(tmp_path):
@@ -219,7 +223,7 @@ def test_an_inspection_needs_its_quotas_added(tmp_path):
     quotas = write(tmp_path / "quotas.json", showing("pods=9 secrets=9", "pods=1 secrets=2"))
     result = audit_cluster(dump=[tmp_path / "inspect.local.1", quotas])
     # One Secret that was collected by itself says nothing of the others.
-    assert (result.ok, [each.resource for each in result.not_checked]) == (True, ["secrets"])
+    assert (result.ok, [each.resource for each in result.not_checked]) == (False, ["secrets"])
     assert "events.yaml, line" in result.notes[0]
 
 
@@ -234,7 +238,7 @@ def test_cluster_info_speaks_only_for_the_namespaces_in_it(tmp_path):
     subject = showing("pods=9", "pods=1")
     quotas = write(tmp_path / "quotas.json", subject, within("b", subject))
     result = audit_cluster(dump=[tmp_path / "dump.txt", quotas])
-    assert (result.ok, [each.namespace for each in result.not_checked]) == (True, ["b"])
+    assert (result.ok, [each.namespace for each in result.not_checked]) == (False, ["b"])
 
 
 SECRETS = [within(name, thing("Secret", f"s{n}")) for name in "abc" for n in range(9)]

@@ -325,7 +325,7 @@ def test_the_table_and_the_json(tmp_path, capsys):
     command = ["audit", "--from", str(write(tmp_path / "d", showing("cpu=30", "cpu=28"), *pods))]
     assert main(command) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert rows[1] == ["q", "cpu", "28", "30", "Pod/p7", "7", "1"]
+    assert rows[1] == ["a", "q", "cpu", "28", "30", "Pod/p7", "7", "1"]
     assert rows[6] == ["(2", "more)", "3", "2"]
     assert main([*command, "-o", "json"]) == 0
     assert len(json.loads(capsys.readouterr().out)["usage"][0]["holders"]) == 7

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from itertools import count
 from threading import Event
 
@@ -10,6 +11,7 @@ from pytest_quota.commands.main import main
 from pytest_quota.model.kinds import POD, RESOURCE_QUOTA
 
 from ..model.builders import claim, pod, quota, service, thing
+from ..rigs.planes import own_plane
 from .tenant import Tenant
 
 
@@ -49,6 +51,39 @@ def test_the_drift_of_a_repeated_create_is_found_and_left_alone(tenant, context,
 
     tenant.recount()
     assert main(["audit", "--kube-context", context, "-n", tenant.name]) == 0
+
+
+@pytest.mark.parametrize(
+    "used",
+    [
+        {"cpu": "2", "pods": "3"},
+        {"cpu": "1", "pods": "2"},
+        {"cpu": "0", "pods": "0"},
+    ],
+)
+def test_an_excess_that_is_no_copy_of_an_object_gets_no_cause(tenant, context, used):
+    tenant.limit(quota("cpu=9 pods=9"), pod("cpu=10"))
+    tenant.create(pod("cpu=1"))
+    tenant.recount()
+    tenant.admin.patch(tenant.here(quota("")), {"status": {"used": used}}, subresource="status")
+    assert {each.causes for each in audit_cluster(context, namespace=tenant.name).drift} == {()}
+
+
+@pytest.mark.parametrize("last", ["delete", "create"])
+def test_a_halted_controller_is_not_taken_for_a_repeated_create(last):
+    with own_plane() as (plane, admin):
+        tenant = Tenant(admin)
+        tenant.limit(quota("requests.memory=2Gi pods=10"), pod("memory=3Gi"))
+        tenant.create(pod("memory=256Mi", name="keep"))
+        plane.stop("kube-controller-manager")
+        for name in "abc":
+            tenant.create(pod("memory=256Mi", name=name))
+            if (name, last) != ("c", "create"):
+                admin.delete(tenant.here(pod(name=name)))
+        file, context = astuple(plane.cluster.connection)
+        result = audit_cluster(context, namespace=tenant.name, kubeconfig=file)
+    assert [(each.reported, each.causes) for each in result.drift] == [("4", ()), ("1Gi", ())]
+    assert result.drift[0].remedy.startswith("see whether the quota controller runs")
 
 
 def test_removed_node_ports_are_found_among_all_namespaces(tenant, context):
@@ -108,7 +143,8 @@ def test_a_kind_that_may_not_be_listed_is_not_checked(
     viewer = tenant.viewer(plane, tmp_path, ["resourcequotas", "pods"], ["list"])
     monkeypatch.setenv("KUBECONFIG", viewer)
     result = audit_cluster(context, namespace=tenant.name)
-    assert result.ok
+    assert not result.ok
+    assert main(["audit", "--kube-context", context, "-n", tenant.name]) == 2
     assert [(n.resource, n.reason[:19]) for n in result.not_checked] == [
         ("secrets", "cannot list secrets")
     ]
@@ -122,9 +158,7 @@ def test_a_servers_own_lists_are_a_dump(tenant, tmp_path):
     for kind in (tenant.admin.kinds[each].plural for each in (POD, RESOURCE_QUOTA)):
         listed = tenant.admin.transport.request("GET", f"/api/v1/namespaces/{tenant.name}/{kind}")
         (tmp_path / f"{kind}.json").write_text(json.dumps(listed))
-    assert figures(audit_cluster(dump=tmp_path)) == [
-        ("cpu", "800m", "400m", ["failed-create-charged"])
-    ]
+    assert figures(audit_cluster(dump=tmp_path)) == [("cpu", "800m", "400m", [])]
 
 
 def test_a_misspelled_namespace_is_no_pass(context, capsys):
