@@ -6,9 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..model import kinds
-from ..model.cluster_quota import ClusterStatus
 from ..model.manifest import Manifest, dig
-from ..model.quantity import ZERO
 from ..model.quota import QuotaUsage
 from ..model.resources import largest
 from ..model.state import NamespaceState
@@ -39,7 +37,7 @@ def explained(result: AuditResult, snapshot: Snapshot, source: Source, strict: b
         context = snapshot.context.with_classes(*_classes(contents))
         objects = NamespaceState.of(context, contents.all_of(*_IN_THE_STATE, *sorted(WORKLOADS)))
         now, later = (_with_usage(objects, usages, may_recount) for may_recount in (False, True))
-        more["usage"] += key_usages(usages, contents)
+        more["usage"] += key_usages(usages, contents, len(by_namespace) == 1)
         more["reclaimable"] += reclaimable(usages, contents)
         more["controllers"] += blocked_controllers(contents, *now)
         more["rollouts"] += stalling_rollouts(contents, *later, namespace in drifted)
@@ -77,8 +75,7 @@ def _with_usage(
             enforced = replace(usage.quota, hard=usage.quota.hard | usage.reported.hard)
             own[usage.ref.name] = QuotaUsage(enforced, used)
         else:
-            total, here = ClusterStatus.read(usage.manifest).total.used, usage.reported.used
-            elsewhere = {key: total.get(key, ZERO) - here.get(key, ZERO) for key in used}
+            elsewhere = {key: usage.elsewhere(key) for key in used}
             shared.append(QuotaUsage(usage.quota, used).plus(elsewhere))
     return replace(objects, usages=own), shared
 

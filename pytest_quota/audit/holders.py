@@ -4,31 +4,33 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from ..model.cluster_quota import ClusterStatus
-from ..model.kinds import CLUSTER_QUOTA
 from ..model.quantity import ZERO, Quantity, quantity
 from .contents import NamespaceContents
 from .result import Holder, KeyUsage
 from .snapshot import ObservedUsage
 
 
-def key_usages(usages: Sequence[ObservedUsage], contents: NamespaceContents) -> list[KeyUsage]:
-    """The fullest first."""
-    found = (each for usage in usages for each in _key_usages(usage, contents))
+def key_usages(
+    usages: Sequence[ObservedUsage], contents: NamespaceContents, alone: bool
+) -> list[KeyUsage]:
+    """The fullest first. Other namespaces are named one by one only if they have no rows."""
+    found = (each for usage in usages for each in _key_usages(usage, contents, alone))
     return sorted(found, key=_fullness, reverse=True)
 
 
-def _key_usages(usage: ObservedUsage, contents: NamespaceContents) -> Iterator[KeyUsage]:
-    (kind, namespace, name), reported, elsewhere = usage.ref, usage.reported, {}
-    if kind == CLUSTER_QUOTA:
-        reported, entries = ClusterStatus.read(usage.manifest)
-        elsewhere = {at: status.used for at, status in entries.items() if at != namespace}
+def _key_usages(usage: ObservedUsage, within: NamespaceContents, alone: bool) -> Iterator[KeyUsage]:
+    kind, namespace, name = usage.ref
+    reported, entries = usage.whole or (usage.reported, {})
     for key in usage.quota.tracked:
         held: dict[str, list[Quantity]] = defaultdict(list)
         for ref, amount in usage.behind(key).items():
-            held[contents.holder_of(ref)].append(amount)
+            held[within.holder_of(ref)].append(amount)
         shares = [(sum(amounts, ZERO), owner, len(amounts)) for owner, amounts in held.items()]
-        shares += [(u[key], f"Namespace/{at}", 0) for at, u in elsewhere.items() if u.get(key)]
+        others = {"(other namespaces)": usage.elsewhere(key)}
+        if alone:
+            others = {f"Namespace/{at}": s.used.get(key, ZERO) for at, s in entries.items()}
+            others.pop(f"Namespace/{namespace}", None)
+        shares += [(amount, owner, 0) for owner, amount in others.items() if amount]
         shares.sort(key=lambda share: (-share[0].nanos, share[1]))
         counted = sum((amount for amount, *_ in shares), ZERO)
         yield KeyUsage(

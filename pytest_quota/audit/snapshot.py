@@ -39,6 +39,8 @@ class ObservedUsage:
     quota: Quota
     reported: Status
     is_member: bool = True
+    whole: ClusterStatus | None = None
+    """The status of a cluster quota in all its namespaces."""
     charges: dict[Ref, Resources] = field(default_factory=dict)
     lapsed: dict[Ref, Resources] = field(default_factory=dict)
     """What pods cost that are still terminating, but no longer count."""
@@ -58,6 +60,11 @@ class ObservedUsage:
     def excess(self, key: str) -> Quantity:
         """By how much the status is too high."""
         return self.reported.used.get(key, ZERO) - self.expected(key)
+
+    def elsewhere(self, key: str) -> Quantity:
+        """What a cluster quota reports for its other namespaces."""
+        total = self.whole.total if self.whole else self.reported
+        return total.used.get(key, ZERO) - self.reported.used.get(key, ZERO)
 
     def may_be_terminating(self, key: str) -> bool:
         """Whether the pods that no longer count are enough to explain a status that is too high."""
@@ -119,15 +126,17 @@ class Snapshot:
             for quota_name in index.selecting(namespace):
                 selected[quota_name].append(name)
         for manifest in found:
-            quota, entries = Quota.read(manifest, self.context), ClusterStatus.read(manifest)[1]
+            quota, whole = Quota.read(manifest, self.context), ClusterStatus.read(manifest)
             # Where a namespace's labels are unknown, the quota's own list is taken at its word.
-            members = {name: name not in namespaces for name in entries if only in ("", name)}
+            members = {
+                name: name not in namespaces for name in whole.namespaces if only in ("", name)
+            }
             members |= dict.fromkeys(selected[quota.name], True)
             if members or not only:
                 self.cluster_quotas.append(manifest)
             for name, is_member in members.items():
-                ref, reported = QuotaRef(CLUSTER_QUOTA, name, quota.name), Status({}, {})
-                yield ObservedUsage(ref, manifest, quota, entries.get(name, reported), is_member)
+                ref, here = QuotaRef(CLUSTER_QUOTA, name, quota.name), whole.namespaces.get(name)
+                yield ObservedUsage(ref, manifest, quota, here or Status({}, {}), is_member, whole)
 
     def _count(
         self, source: Source, group_kind: GroupKind, usages: dict[str, list[ObservedUsage]]

@@ -250,6 +250,15 @@ def test_a_cluster_quotas_total_must_equal_its_sum(audit):
     assert (findings(result), drift(result)) == ([("total-not-sum", "secrets")], [("", "27", "18")])
 
 
+def test_other_namespaces_hold_a_cluster_quota_too(audit):
+    def others(**options):
+        usage = audit(shared(27, a=9, b=9, c=9), *SECRETS, **options).usage[0]
+        return {each.owner: each.amount for each in usage.holders if not each.objects}
+
+    assert others(namespace="a") == {"Namespace/b": "9", "Namespace/c": "9"}
+    assert others() == {"(other namespaces)": "18"}
+
+
 def test_a_cluster_quota_is_recomputed_in_the_namespaces_that_it_selects(audit):
     spaces = labelled("a", team="x"), labelled("b"), labelled("c", team="x")
     everything = shared(17, a=8, b=9), *spaces, *SECRETS

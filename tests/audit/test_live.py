@@ -1,6 +1,5 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
 from itertools import count
 from threading import Event
 
@@ -70,7 +69,7 @@ def test_an_excess_that_is_no_copy_of_an_object_gets_no_cause(tenant, context, u
 
 
 @pytest.mark.parametrize("last", ["delete", "create"])
-def test_a_halted_controller_is_not_taken_for_a_repeated_create(last):
+def test_a_halted_controller_is_not_taken_for_a_repeated_create(last, monkeypatch):
     with own_plane() as (plane, admin):
         tenant = Tenant(admin)
         tenant.limit(quota("requests.memory=2Gi pods=10"), pod("memory=3Gi"))
@@ -80,8 +79,8 @@ def test_a_halted_controller_is_not_taken_for_a_repeated_create(last):
             tenant.create(pod("memory=256Mi", name=name))
             if (name, last) != ("c", "create"):
                 admin.delete(tenant.here(pod(name=name)))
-        file, context = astuple(plane.cluster.connection)
-        result = audit_cluster(context, namespace=tenant.name, kubeconfig=file)
+        monkeypatch.setenv("KUBECONFIG", plane.cluster.connection.kubeconfig)
+        result = audit_cluster(plane.cluster.connection.context, namespace=tenant.name)
     assert [(each.reported, each.causes) for each in result.drift] == [("4", ()), ("1Gi", ())]
     assert result.drift[0].remedy.startswith("see whether the quota controller runs")
 
