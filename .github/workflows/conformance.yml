@@ -38,6 +38,9 @@ jobs:
           key: history-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: history-${{ matrix.target }}-
 
+      # Ubuntu 24.04 forbids them by default, and the DeploymentConfig stand-in runs in one.
+      - name: Allow unprivileged user namespaces
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run the suites on the embedded control plane
         if: matrix.target != 'kind'
         run: |
@@ -80,4 +83,7 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      # Ubuntu 24.04 forbids them by default, and the DeploymentConfig stand-in runs in one.
+      - name: Allow unprivileged user namespaces
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test

@@ -1,6 +1,7 @@
 """A kind cluster made for one run, through pytest-kind."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from .watchdog import watchdog
 
 # pytest-kind would download 0.17, whose default node is Kubernetes 1.25.
 _VERSION = "0.31"
+_ENGINES = ("docker", "nerdctl", "podman")
+"""In the order in which kind looks for them."""
 _DELETE = '"$2" delete cluster --name "$3" --kubeconfig "$1/kubeconfig"; rm -rf -- "$1"'
 
 
@@ -39,7 +42,9 @@ def kind_cluster(
         try:
             made.create()
         except subprocess.CalledProcessError:
-            raise ClusterError("kind could not create a cluster. Is Docker running?") from None
+            raise ClusterError(
+                "kind could not create a cluster. Is Docker or Podman running?"
+            ) from None
         if keep:
             print(f"pytest-quota: keeping {name}, KUBECONFIG={kubeconfig}", file=sys.stderr)
         yield Cluster("kind", Connection(str(kubeconfig), f"kind-{name}"), _gateway(name), 1)
@@ -53,10 +58,14 @@ def _program(chosen: str | None) -> Path:
 
 
 def _gateway(name: str) -> str:
-    """This machine's address on the node's network, or nothing if the engine does not tell."""
-    engine = shutil.which(os.environ.get("KIND_EXPERIMENTAL_PROVIDER") or "docker")
-    if not engine:
-        return ""
-    template = "{{range .NetworkSettings.Networks}}{{.Gateway}}{{end}}"
-    command = [engine, "inspect", "--format", template, f"{name}-control-plane"]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+    """This machine's address on the node's network, or nothing if no engine has that node.
+
+    The node's own routes tell, since each engine describes a network in another way.
+    """
+    chosen = os.environ.get("KIND_EXPERIMENTAL_PROVIDER")
+    for engine in filter(shutil.which, [chosen] if chosen else _ENGINES):
+        command = [engine, "exec", f"{name}-control-plane", "ip", "-4", "route", "show", "default"]
+        routes = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        if gateway := re.search(r"default via (\S+)", routes):
+            return gateway[1]
+    return ""

@@ -35,12 +35,12 @@ class Authenticator:
         with self._lock:
             known = self._credential
             if known is None or known is rejected or known.expires <= time():
-                known = self._credential = self._fresh(rejected)
+                known = self._credential = self._fresh()
                 if len(secret := known.authorization.partition(" ")[2]) >= _SHORTEST_SECRET:
                     self.secrets.append(secret.encode())
             return known
 
-    def _fresh(self, rejected: Credential | None) -> Credential:
+    def _fresh(self) -> Credential:
         server, user, _, source = self._access
         if not server.url.startswith("https://"):
             return Credential()  # kubectl sends no secret in the clear either
@@ -54,7 +54,7 @@ class Authenticator:
             if user.auth_provider.name != "oidc":
                 name = user.auth_provider.name
                 raise BadInput(f"kubectl has dropped the auth-provider {name}: use an exec plugin")
-            token = id_token(source, rejected)
+            token = id_token(source)
             return Credential(token.authorization, written.certificate, token.expires)
         if user.exec and written == Credential():
             return run_plugin(user.exec, server)
@@ -66,7 +66,7 @@ _authenticators: dict[str, Authenticator] = {}
 
 def authenticator_of(access: Access) -> Authenticator:
     """One for each user in this process, so that all its connections share one login."""
-    key = f"{access.server.model_dump()}{access.user.model_dump()}{access.user_source}"
+    key = f"{access.server.model_dump()}{access.user.model_dump()}{access.source}"
     return _authenticators.setdefault(key, Authenticator(access))
 
 

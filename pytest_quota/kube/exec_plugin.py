@@ -78,10 +78,10 @@ def _output(plugin: Exec, server: Server, title: str) -> bytes:
         hint = plugin.install_hint and f"\n{plugin.install_hint}"
         raise ClusterLost(f"cannot run {title}: {error.strerror}{hint}") from None
     except subprocess.TimeoutExpired as error:
-        said = _last_words(error.stderr)
+        said = last_words(error.stderr)
         raise ClusterLost(f"{title} gave no answer in {_UNATTENDED_SECONDS} s{said}") from None
     if finished.returncode:
-        said = _last_words(finished.stderr)
+        said = last_words(finished.stderr)
         raise ClusterLost(f"{title} failed with code {finished.returncode}{said}")
     return finished.stdout
 
@@ -98,6 +98,6 @@ def _cluster_info(server: Server) -> dict[str, Any]:
     return {k: v for k, v in info.items() if v} | {"config": extensions.get(_FOR_THE_PLUGIN)}
 
 
-def _last_words(stderr: bytes | None) -> str:
+def last_words(stderr: bytes | None) -> str:
     lines = (stderr or b"").decode(errors="replace").strip().splitlines()[-5:]
     return "".join(f"\n  {_TOKEN_LIKE.sub('***', line[:500])}" for line in lines)

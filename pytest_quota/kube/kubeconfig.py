@@ -119,10 +119,10 @@ class _Context(_Entry):
 
 
 class Source(NamedTuple):
-    """Where an entry is written."""
+    """Where to read a context again."""
 
-    file: Path
-    name: str
+    files: Sequence[Path]
+    context: str
 
 
 class Access(NamedTuple):
@@ -131,7 +131,7 @@ class Access(NamedTuple):
     server: Server
     user: User
     namespace: str
-    user_source: Source | None = None
+    source: Source | None = None
 
 
 def read_context(files: Sequence[Path], name: str) -> Access:
@@ -167,8 +167,7 @@ def read_context(files: Sequence[Path], name: str) -> Access:
     if not context.user:
         return Access(server, User(), context.namespace)
     user = entry_of(User, "user", context.user)
-    source = Source(tables["user"][context.user][0], context.user)
-    return Access(server, user, context.namespace, source)
+    return Access(server, user, context.namespace, Source(files, name))
 
 
 _E = TypeVar("_E", bound=_Entry)

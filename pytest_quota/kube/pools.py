@@ -1,14 +1,14 @@
 """Connections to a server, through the proxy and with the trust that kubectl would use."""
 
 import os
+import re
 import ssl
 from contextlib import suppress
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_network
 from tempfile import NamedTemporaryFile
 from typing import Any
 from urllib.parse import unquote
 
-from kubernetes.client.rest import should_bypass_proxies
 from urllib3 import PoolManager, ProxyManager, make_headers
 from urllib3.contrib.socks import SOCKSProxyManager
 from urllib3.exceptions import LocationParseError
@@ -66,12 +66,31 @@ def _proxy(server: Server, url: Url) -> Url | None:
     address = server.proxy_url
     if not address and not _is_loopback(url.host or ""):
         address = _variable(f"{url.scheme}_proxy")
-        if should_bypass_proxies(server.url, _variable("no_proxy")):
+        if any(_exempts(entry.strip(), url) for entry in _variable("no_proxy").lower().split(",")):
             return None
     if not address:
         return None
     address = address if "://" in address else f"http://{address}"
     return _parsed(address, "the proxy", ("http", "https", "socks5", "socks5h"))
+
+
+def _exempts(entry: str, url: Url) -> bool:
+    """Whether an entry of NO_PROXY matches, by Go's rules. Python's libraries have others."""
+    host = (url.host or "").strip("[]")
+    if entry == "*":
+        return True
+    if with_port := re.fullmatch(r"(\[.*\]|[^:]*):(\d*)", entry):
+        entry, port = with_port[1].strip("[]"), with_port[2]
+        if port not in ("", str(url.port or (443 if url.scheme == "https" else 80))):
+            return False
+    with suppress(ValueError):
+        address = ip_address(host)
+        with suppress(ValueError):
+            return address in ip_network(entry, strict=False)
+        return False  # a domain matches no address
+    if entry.startswith((".", "*.")):  # its subdomains alone
+        return host.endswith(entry.removeprefix("*"))
+    return bool(entry) and f".{host}".endswith(f".{entry}")
 
 
 def _through(proxy: Url, options: dict[str, Any]) -> PoolManager:

@@ -21,7 +21,7 @@ class Release(NamedTuple):
     @property
     def modelled(self) -> Release:
         """The release whose rules the model uses for this one."""
-        return min(self, NEWEST_KNOWN)
+        return min(self, PREVIEWED)
 
     def __str__(self) -> str:
         return f"{self.major}.{self.minor}"
@@ -30,8 +30,10 @@ class Release(NamedTuple):
 OLDEST_RUN = Release(1, 29)
 NEWEST_RUN = Release(1, 36)
 """The model was compared with real servers from the oldest to this one."""
-NEWEST_KNOWN = Release(1, 38)
+NEWEST_KNOWN = Release(1, 37)
 """The rules of the releases after `NEWEST_RUN` were read, and not run."""
+PREVIEWED = Release(1, 38)
+"""Some of its changes were read in its alphas. The model uses those, and may lack any other."""
 
 
 class Span(NamedTuple):

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .defects import Defect
-from .release import NEWEST_RUN, OLDEST_RUN, Release, Span
+from .release import NEWEST_KNOWN, NEWEST_RUN, OLDEST_RUN, Release, Span
 
 
 class Stages(NamedTuple):
@@ -140,14 +140,16 @@ class Rules:
 
     @property
     def is_newer_than_the_model(self) -> bool:
-        return self.release > self.release.modelled
+        return self.release > NEWEST_KNOWN
 
     @property
     def caveat(self) -> str:
         """Why the model may be wrong about this release, if it was never compared with it."""
         release = self.release
         if self.is_newer_than_the_model:
-            return f"{release} is newer than the model, so the rules of {release.modelled} are used"
+            alphas = "'s alphas" if release.modelled > NEWEST_KNOWN else ""
+            used = f"the rules of {release.modelled}{alphas} are used"
+            return f"{release} is newer than the model, so {used}"
         if OLDEST_RUN <= release <= NEWEST_RUN:
             return ""
         run = f"any release that the suites were run on ({OLDEST_RUN} to {NEWEST_RUN})"

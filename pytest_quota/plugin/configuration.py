@@ -1,6 +1,9 @@
 """From pytest's command line and ini file to Settings."""
 
+import os
+import shlex
 from argparse import ArgumentTypeError
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +25,7 @@ def settings_of(config: pytest.Config) -> Settings:
     given = {option.name: config.getoption(option.key, None) for option in OPTIONS}
     given |= dict.fromkeys(OF_KUBECTL) | config.stash.get(GIVEN, {})
     given = {name: value for name, value in given.items() if value is not None}
+    _insist_on_no_addopts(config, given)
     # A cluster chosen on the command line replaces the ini file's choice as a whole.
     settled = {*NOT_IN_FILES, *given, *(_CHOOSERS if _CHOOSERS & given.keys() else ())}
     if "model" in given:  # which still takes its release from the file
@@ -37,6 +41,18 @@ def settings_of(config: pytest.Config) -> Settings:
     given["require"] = tuple(given.get("require", ()))
     given["reports"] = config.invocation_params.dir / given.get("reports", Settings.reports)
     return Settings(**given)
+
+
+def _insist_on_no_addopts(config: pytest.Config, given: Collection[str]) -> None:
+    """pytest puts the ini file's `addopts` among the arguments, where they look like the user's."""
+    typed = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *config.invocation_params.args]
+    flags = {str(each).partition("=")[0] for each in typed}
+    for option in OPTIONS:
+        if option.name in NOT_IN_FILES and option.name in given and option.flag not in flags:
+            raise BadInput(
+                f"{option.flag} comes from a file, as through `addopts`, and no file may point a "
+                "run at a cluster. Give it on the command line, or in PYTEST_ADDOPTS"
+            )
 
 
 def _from_ini(config: pytest.Config, option: Option) -> Any:

@@ -139,6 +139,8 @@ class Issuer(Loopback):
         authority.cert_pem.write_to_path(self.authority)
         self.key = rsa.generate_private_key(65537, 2048)
         self.unspent, self._numbers = set(), count()
+        self.secret = ""
+        """If there is one, the client must send it in the form, and not in a header."""
 
     def refresh_token(self):
         self.unspent.add(token := f"refresh-{next(self._numbers)}")
@@ -160,7 +162,10 @@ class _Provider(Answering):
 
     def do_POST(self):
         issuer, form = self.server, self.rfile.read(int(self.headers["Content-Length"]))
-        (token,) = parse_qs(form.decode())["refresh_token"]
+        fields = parse_qs(form.decode())
+        (token,) = fields["refresh_token"]
+        if issuer.secret and fields.get("client_secret") != [issuer.secret]:
+            return self.answer(401, {"error": "invalid_client"})
         if token not in issuer.unspent:
             return self.answer(400, {"error": "invalid_grant"})
         issuer.unspent.remove(token)

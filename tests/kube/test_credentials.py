@@ -238,8 +238,9 @@ def oidc(issuer, refresh_token):
 
 
 @pytest.fixture
-def issuer(cluster, kubeconfig):
+def issuer(cluster, kubeconfig, kubectl_program, monkeypatch):
     """Once the API server has fetched its keys, which it does some seconds after it starts."""
+    monkeypatch.setenv("PATH", str(kubectl_program.parent), prepend=":")
     transport = Transport(kubeconfig({"token": cluster.issuer.id_token(600)}, name="olga"))
     for _ in Wait(transport, 60):
         with suppress(NotPermitted):
@@ -261,10 +262,26 @@ def test_an_oidc_refresh_leaves_kubectl_logged_in(kubeconfig, issuer, kubectl):
     assert name_of(Transport(connection)) == "olga"
 
 
+def test_renewal_works_with_any_provider_that_kubectl_can_use(kubeconfig, issuer, monkeypatch):
+    monkeypatch.setattr(issuer, "secret", SECRET)
+    user = oidc(issuer, issuer.refresh_token())
+    user["auth-provider"]["config"]["client-secret"] = SECRET
+    assert name_of(Transport(kubeconfig(user))) == "olga"
+
+
+def test_without_kubectl_nothing_is_renewed_or_written(kubeconfig, issuer, monkeypatch, tmp_path):
+    connection = kubeconfig(oidc(issuer, token := issuer.refresh_token()))
+    before = Path(connection.kubeconfig).read_bytes()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ClusterLost, match="No such file or directory: 'kubectl'"):
+        identity(Transport(connection))
+    assert (Path(connection.kubeconfig).read_bytes(), token in issuer.unspent) == (before, True)
+
+
 def test_a_spent_refresh_token_leaves_the_kubeconfig_alone(kubeconfig, issuer, kubectl, tmp_path):
     connection = kubeconfig(oidc(issuer, SECRET))
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-    with pytest.raises(ClusterLost, match="answered 400; log in again"):
+    with pytest.raises(ClusterLost, match=r"kubectl did not renew it:\n.*invalid_grant"):
         identity(Transport(connection))
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
     assert kubectl(connection) is None

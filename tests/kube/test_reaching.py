@@ -14,11 +14,14 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
+from urllib3 import ProxyManager
 
 from pytest_quota.documents.yaml_writer import to_yaml
 from pytest_quota.errors import BadInput, ClusterError, ClusterLost
 from pytest_quota.kube import lost_time
 from pytest_quota.kube.connection import Connection
+from pytest_quota.kube.kubeconfig import Server
+from pytest_quota.kube.pools import pool_for
 from pytest_quota.kube.transport import Transport
 
 from .conftest import identity
@@ -184,21 +187,55 @@ def test_a_proxy_that_refuses_the_login(kubeconfig, cluster, kubectl, scheme):
         ("0.0.0.0", {"HTTPS_PROXY": "http://{}"}, True),
         ("0.0.0.0", {"https_proxy": "{}"}, True),
         ("0.0.0.0", {"HTTPS_PROXY": "http://{}", "NO_PROXY": "example.com, 0.0.0.0/8"}, False),
+        ("0.0.0.0", {"HTTPS_PROXY": "http://{}", "NO_PROXY": "0.0.0.0:{port}"}, False),
+        ("0.0.0.0", {"HTTPS_PROXY": "http://{}", "NO_PROXY": "0.0.0.0:1,.0.0"}, True),
         ("0.0.0.0", {"HTTP_PROXY": "http://{}", "ALL_PROXY": "socks5://{}"}, False),
         ("127.0.0.1", {"HTTPS_PROXY": "http://{}"}, False),
     ],
-    ids=["upper", "lower-without-scheme", "no-proxy", "other-variables", "loopback"],
+    ids=[
+        "upper",
+        "lower-without-scheme",
+        "no-proxy",
+        "port",
+        "other-port",
+        "other-variables",
+        "loopback",
+    ],
 )
 def test_the_environments_proxy(kubeconfig, cluster, both, monkeypatch, host, variables, proxied):
     """0.0.0.0 leads to our own server on loopback, yet does not count as loopback."""
     with Proxy("http", cluster.port) as proxy:
         for name, value in variables.items():
-            monkeypatch.setenv(name, value.format(f"127.0.0.1:{proxy.port}"))
+            monkeypatch.setenv(name, value.format(f"127.0.0.1:{proxy.port}", port=cluster.port))
         connection = kubeconfig(
             server=f"https://{host}:{cluster.port}", tls_server_name="localhost"
         )
         assert both(connection) == "admin"
     assert proxy.asked_for == [host] * 2 * proxied
+
+
+@pytest.mark.parametrize(
+    ("server", "exempting", "others"),
+    [
+        (
+            "api.example.com",
+            "* *.example.com .example.com EXAMPLE.com api.example.com:443 *.com:443 example.com:",
+            "ample.com .api.example.com *.api.example.com api.example.com:6443 api *example.com ,",
+        ),
+        ("example.com:6443", "example.com:6443 example.com", "example.com:443 .example.com"),
+        ("10.1.2.3", "10.0.0.0/8 10.1.2.3/24 10.1.2.3:443", "2.3 10.1.2.4 10.1.2.3:1 fd00::/8"),
+        ("[fd00::1]:6443", "fd00::/8 fd00:0::1 [fd00::1]:6443", "[fd00::1]:443 10.0.0.0/8"),
+    ],
+)
+def test_no_proxy_is_read_as_go_reads_it(monkeypatch, server, exempting, others):
+    """A pool connects only when it is used, so nothing is sent to these addresses."""
+    monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
+
+    def is_direct(entry):
+        monkeypatch.setenv("NO_PROXY", f"other.test, {entry}")
+        return not isinstance(pool_for(Server(server=f"https://{server}")), ProxyManager)
+
+    assert list(filter(is_direct, f"{exempting} {others}".split())) == exempting.split()
 
 
 class Quoting(Answering):

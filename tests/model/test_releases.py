@@ -303,4 +303,10 @@ def test_a_server_that_emulates_its_own_release(minor):
 def test_a_release_that_is_newer_than_the_model_gets_the_newest_rules():
     newest, newer = rules("1.38"), rules("1.45")
     assert (newer.features, newer.known_defects) == (newest.features, newest.known_defects)
-    assert (newer.is_newer_than_the_model, newest.is_newer_than_the_model) == (True, False)
+    assert newer.is_newer_than_the_model
+
+
+def test_a_release_that_was_read_only_in_alphas_is_not_known():
+    assert not rules("1.37").is_newer_than_the_model
+    assert rules("1.38").is_newer_than_the_model
+    assert "the rules of 1.38's alphas are used" in rules("1.38").caveat

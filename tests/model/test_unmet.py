@@ -39,4 +39,4 @@ REQUEST = {"name": "r", "exactly": {"deviceClassName": "gpu", "share": 1}}
 )
 def test_only_on_a_newer_release_is_anything_unmet(body, subresource, expected):
     assert unmet_in(group_kind_of(body), body, subresource, NEWER) == expected
-    assert unmet_in(group_kind_of(body), body, subresource, rules("1.38")) == []
+    assert unmet_in(group_kind_of(body), body, subresource, rules("1.37")) == []

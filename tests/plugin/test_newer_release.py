@@ -6,9 +6,9 @@ from tests.mutants.rig import RELEASE, Rig
 from tests.rigs.runs import run
 
 HIDING = """
-from pytest_quota.model import release
+from pytest_quota.model import release, rules
 
-release.NEWEST_KNOWN = release.Release(1, 33)
+rules.NEWEST_KNOWN = release.PREVIEWED = release.Release(1, 33)
 """
 AGREES = "test_pods.py::test_containers_and_pods_add_up"
 UNKNOWN = "test_pod_level_resources.py::test_they_are_charged_and_released"

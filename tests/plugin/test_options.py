@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from pytest_quota.errors import BadInput
 from pytest_quota.kube.connection import Connection
 from pytest_quota.plugin.configuration import settings_of
 from tests.rigs.proxy import Response, proxy, write_kubeconfig
@@ -81,6 +82,25 @@ def test_the_command_line_overrides_the_ini_file(pytester):
 
     given = settings_of(pytester.parseconfig("--quota-timeout=9", "--kube-context=mine"))
     assert (given.timeout, given.kube_context, given.kube_version) == (9, "mine", None)
+
+
+@pytest.mark.parametrize(
+    ("written", "typed"),
+    [
+        ("--kube-context theirs", ""),
+        ("--kube-context=theirs", ""),
+        ("--kubeconfig=theirs", "--kube-context=mine"),
+        ("--quota-namespace=theirs", "--kube-context=mine"),
+        ("--quota-allow-running-pods", "--kube-context=mine --quota-namespace=mine"),
+        ("--quota-cleanup", "--kube-context=mine"),
+    ],
+)
+def test_no_ini_file_points_a_run_at_a_cluster(pytester, monkeypatch, written, typed):
+    pytester.makeini(f"[pytest]\naddopts = {written}")
+    with pytest.raises(BadInput, match="comes from a file"):
+        settings_of(pytester.parseconfig(*typed.split()))
+    monkeypatch.setenv("PYTEST_ADDOPTS", written)
+    assert settings_of(pytester.parseconfig(*typed.split())).kube_context
 
 
 def test_a_path_after_a_space_does_not_move_pytests_root(pytester, tmp_path):

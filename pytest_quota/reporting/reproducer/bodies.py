@@ -5,6 +5,7 @@ from typing import Any
 
 from ...documents.yaml_writer import to_yaml
 from ...harness.record import Record, Step
+from ...harness.scheduling import gated
 from ...labels import RUN, WRITE
 from ...model.kinds import NAMESPACE, SECRET
 from ...model.manifest import GroupKind, Manifest, group_kind_of, name_of
@@ -31,6 +32,7 @@ def manifests(record: Record) -> str:
 def as_yaml(body: Manifest, kind: GroupKind | None) -> str:
     # The test may have ended because of this very body, which must not end the report too.
     plain = _unmarked(json.loads(json.dumps(body, default=str, skipkeys=True)))
+    plain = gated(plain) if plain.get("apiVersion") else plain  # for any cluster
     for part in _PLACEHOLDERS.keys() & plain.keys() if kind == SECRET else ():
         plain[part] = {
             key: None if value is None else _PLACEHOLDERS[part]
