@@ -50,8 +50,8 @@ def _insist_on_no_addopts(config: pytest.Config, given: Collection[str]) -> None
     for option in OPTIONS:
         if option.name in NOT_IN_FILES and option.name in given and option.flag not in flags:
             raise BadInput(
-                f"{option.flag} comes from a file, as through `addopts`, and no file may point a "
-                "run at a cluster. Give it on the command line, or in PYTEST_ADDOPTS"
+                f"{option.flag} comes from a file, as through `addopts`, and no file may choose a "
+                "run's cluster. Give it on the command line, or in PYTEST_ADDOPTS"
             )
 
 
