@@ -143,11 +143,13 @@ def test_settled_figures_stay(quota_namespace):
     ],
     ids=["pods", "cpu", "services"],
 )
+@pytest.mark.bug("refusal-charged-on-retry")
 def test_racing_creates_stop_exactly_at_the_limit(quota_namespace, limits, manifest):
     quota_namespace.create(resource_quota(limits))
     assert len(quota_namespace.race([manifest] * 30)) == 10
 
 
+@pytest.mark.bug("refused-create-charged")
 def test_racing_creates_under_two_quotas_stop_at_the_tighter(quota_namespace):
     quota_namespace.create(resource_quota({"pods": "100"}))
     quota_namespace.create(resource_quota({"pods": "10"}))

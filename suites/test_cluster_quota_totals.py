@@ -32,7 +32,7 @@ def with_pods(namespace, count):
     return namespace
 
 
-@pytest.mark.bug(1401073)
+@pytest.mark.bug(1401073, title="A deleted project stays in a ClusterResourceQuota's status")
 def test_the_report(quota_namespaces):
     """A project had nine secrets then. Today it has fewer, so we make up the rest."""
 

@@ -7,7 +7,7 @@ from pytest_quota.manifests import pod, resource_quota
 
 from .support import cpu, hard, name, refused, reported
 
-pytestmark = pytest.mark.quota_profile("core")
+pytestmark = [pytest.mark.quota_profile("core"), pytest.mark.bug("status-lag")]
 
 AFTER = {
     "cpu": "50m",

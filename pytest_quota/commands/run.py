@@ -15,7 +15,7 @@ _WORKERS = 3
 # With any of these, a run is not on the embedded control plane, is short, or is being debugged.
 _IN_ONE_PROCESS = (
     *("--kube-context", "quota_namespace", "quota_model"),
-    *("keyword", "markexpr", "lf", "stepwise"),
+    *("keyword", "markexpr", "quota_bug", "lf", "stepwise"),
     *("usepdb", "trace", "setupplan", "setuponly"),
 )
 

@@ -118,8 +118,16 @@ SINGLE_NAMESPACE = (
         "allow_running_pods", "use that namespace although it has or gets other pods or workloads"
     ),
 )
-NOT_IN_FILES = ("kube_context", "kubeconfig", "namespace", "allow_running_pods", "cleanup", "model")
-"""A file must never point a run at someone's cluster or at none, or make it delete things."""
+NOT_IN_FILES = (
+    "kube_context",
+    "kubeconfig",
+    "namespace",
+    "allow_running_pods",
+    "cleanup",
+    "model",
+    "bug",
+)
+"""A file must never point a run at someone's cluster, narrow it, or make it delete things."""
 CLUSTER_OPTIONS = (
     KUBE_CONTEXT,
     KUBECONFIG,
@@ -135,6 +143,7 @@ OPTIONS = (
     Option("pause_image", "IMAGE", "the image of pods that have to run"),
     Option("init_image", "'IMAGE [COMMAND]'", "an image that exits, to run as an init container"),
     _switch("model", "run the tests on the model alone, with no cluster and no verdict"),
+    Option("bug", "BUG", "run only the tests of this bug, by number or id", action="append"),
     _switch("slow", "also run the tests that wait for real timers"),
     _switch("strict", "fail on known defects and tolerances"),
     Option("known_defects", "FILE", "your own waivers, beside the built-in known defects", Path),

@@ -27,6 +27,7 @@ class Settings:
     pause_image: str = PAUSE_IMAGE
     init_image: str | None = None
     model: bool = False
+    bug: Sequence[str] = ()
     slow: bool = False
     strict: bool = False
     known_defects: Path | None = None
@@ -52,10 +53,10 @@ class Settings:
         if len(chosen := [flag for flag, given in ways.items() if given]) > 1:
             raise BadInput(f"{' and '.join(chosen)} each choose a cluster: give only one")
         of_a_cluster = self.cluster or self.binaries or self.kube_context is not None
-        if self.model and (of_a_cluster or self.require or self.baseline):
+        if self.model and (of_a_cluster or self.require or self.baseline or self.bug):
             raise BadInput(
                 "--quota-model tests no cluster, so it cannot go with an option that chooses one, "
-                "nor with --quota-require or --quota-baseline"
+                "nor with --quota-require, --quota-baseline or --quota-bug"
             )
         if self.api_servers > 1 and (self.kube_context is not None or self.cluster == "kind"):
             raise BadInput("--quota-api-servers is only for the embedded control plane")

@@ -103,12 +103,20 @@ def pytest_collection_modifyitems(
         if profile := profile_of(item):
             item.add_marker(profile)  # so that `-m core` selects it
     yield
-    asked = config.getoption("quota_slow") or config.getini("quota_slow")
-    if not (asked or "slow" in config.getoption("markexpr")):
-        slow = [item for item in items if is_conformance(item) and is_slow(item)]
-        if slow:
-            config.hook.pytest_deselected(items=slow)
-            items[:] = [item for item in items if item not in slow]
+    kept = items
+    if bugs := config.getoption("quota_bug"):  # with their slow tests, which may be the only ones
+        from .bug_selection import tests_of
+
+        kept = tests_of(bugs, items, config)
+    elif not (
+        config.getoption("quota_slow")
+        or config.getini("quota_slow")
+        or "slow" in config.getoption("markexpr")
+    ):
+        kept = [item for item in items if not (is_conformance(item) and is_slow(item))]
+    if left_out := set(items).difference(kept):
+        config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+        items[:] = kept
 
 
 @pytest.hookimpl(wrapper=True)
@@ -161,11 +169,15 @@ def _with_paths_joined(arguments: Sequence[str]) -> list[str]:
 
 
 def _begin(config: pytest.Config, plan: Plan, *, start: bool = True) -> None:
+    if bugs := config.getoption("quota_bug"):
+        from .bug_selection import insist_on_known
+
+        insist_on_known(bugs, plan)
     gating = any(
         config.getoption(key) or config.getini(key) for key in ("quota_require", "quota_baseline")
     )
     looking = any(config.getoption(name, False) for name in _RUN_NO_TEST)
-    if (plan.needs_cluster or gating) and not looking:
+    if (plan.needs_cluster or gating or bugs) and not looking:
         _session(config).begin(plan, start=start and plan.starts_cluster)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from textwrap import shorten
 
 import pytest
 
@@ -15,7 +16,7 @@ from ..model.errors import NotModelled
 from ..model.manifest import group_kind_of
 from ..model.unmet import unmet_in
 from ..reporting.result import TEST_CONTEXT, DefectRef, Outcome, Result, under_test
-from .markers import bug_links, is_conformance, is_slow, profile_of
+from .markers import bugs_of, is_conformance, is_slow, profile_of
 from .plan import uses_cluster
 from .tracebacks import source_lines, trimmed
 from .waivers import Waiver
@@ -23,8 +24,11 @@ from .waivers import Waiver
 _DEFECT = pytest.StashKey[DefectRef]()
 _HAS_SECRET = pytest.StashKey[bool]()
 """It outlasts a rerun, as the captured output of the first run does."""
+_PHASE = "quota_phase"
 _FAILURES = (AssertionError, Refused, pytest.fail.Exception)
 _SELF_EXPLAINING = (*_FAILURES, pytest.skip.Exception, ClusterError, NotModelled)
+_LONG = 400
+_ANSWERS = re.compile(r"^ *((?:expected|live): .*)", re.MULTILINE)
 _MISSING_RIGHT = re.compile(r'cannot (\w+) resource \\?"([\w/]+)\\?" in API group \\?"([\w.-]*)')
 
 
@@ -63,10 +67,11 @@ class Judge:
         error = call.excinfo.value if call.excinfo else None
         outcome = _outcome(report, error, call.when, _DEFECT in item.stash)
         if outcome == "error" and isinstance(error, ClusterError | NotModelled):
-            report.longrepr = f"could not find out: {error}"
+            report.longrepr = f"could not find out: {_reason(report, error)}"
         # pytest and JUnit tell an error from a failure by the phase alone.
         if report.failed and call.when != "teardown":
             report.when = "call" if outcome == "failed" else "setup"
+            vars(report)[_PHASE] = call.when
         if outcome == "known defect" and error:
             error = error.__context__  # the difference, which the xfail only names
         result = Result(
@@ -74,12 +79,13 @@ class Judge:
             reason=("in teardown: " if call.when == "teardown" else "") + _reason(report, error),
             profile=profile_of(item),
             slow=is_slow(item),
-            bugs=tuple(bug_links(item)),
+            bugs=tuple(bug.link or bug.id for bug in bugs_of(item)),
             category=error.category.value if isinstance(error, Disagreement) else "",
             defect=item.stash.get(_DEFECT, None),
             latencies=tuple(test.record.latencies) if test else (),
             tolerances=dict(test.record.tolerances) if test else {},
             stand_ins=tuple(sorted(test.record.stand_ins)) if test else (),
+            figures=_figures(error),
             fatal=isinstance(error, ClusterLost)
             or (isinstance(error, Disagreement) and error.fatal),
         )
@@ -112,9 +118,20 @@ class Judge:
     ) -> Generator[None, pytest.TestShortLogReport, pytest.TestShortLogReport]:
         category, letter, word = yield
         result = Result.of(report)
+        if result and result.outcome == "error" and category == "failed":
+            category, letter, word = "error", "E", "ERROR"
         if result and result.uses_stand_in and isinstance(word, str) and word:
             word = f"{word} (stand-in)"
         return pytest.TestShortLogReport(category, letter, word)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(
+        self, terminalreporter: pytest.TerminalReporter
+    ) -> Generator[None, None, None]:
+        """All is counted by now, so an error's heading can name the phase that it was in."""
+        for report in terminalreporter.stats.get("error", ()):
+            report.when = vars(report).get(_PHASE, report.when)
+        yield
 
     @contextmanager
     def _judging(self, item: pytest.Item) -> Iterator[None]:
@@ -192,9 +209,27 @@ def _allow_for_newer_release(error: BaseException, test: TestContext) -> None:
 def _reason(report: pytest.TestReport, error: BaseException | None) -> str:
     if error is None:
         return report.longreprtext
+    if isinstance(error, NotModelled):
+        return f"not supported by pytest-quota: {error}"
     if isinstance(error, _SELF_EXPLAINING) and str(error):
         return str(error).removeprefix("Skipped: ")
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _figures(error: BaseException | None) -> str:
+    if isinstance(error, AssertionError) and (found := vars(error).get("differences")):
+        quota, part, key, expected, live = found[0]
+        amounts = ("none" if each is None else each for each in (expected, live))
+        more = f", and {len(found) - 1} more" if found[1:] else ""
+        return "{} {} {} should be {}, and is {}{}".format(quota, part, key, *amounts, more)
+    answers = _ANSWERS.findall(str(error)) if isinstance(error, Disagreement) else ()
+    # A long refusal differs in a few of its clauses, which may well be the last.
+    clauses = [each.rstrip("]").split(", ") for each in answers]
+    shared = set(clauses[0]).intersection(*clauses) if len("".join(answers)) > _LONG else set()
+    rest = (", ".join(clause for clause in each if clause not in shared) for each in clauses)
+    return "; ".join(
+        shorten(each, _LONG // 2) for each in rest
+    ) + " (both gave other reasons too)" * bool(shared)
 
 
 def _outcome(

@@ -1,13 +1,18 @@
 """The markers, and how they are read."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pytest
 
 from ..config.options import PROFILES
 
-_BUGZILLA = "https://bugzilla.redhat.com/show_bug.cgi?id="
+if TYPE_CHECKING:
+    from ..reporting.bugs import Bug
 
 MARKERS = (
-    "bug(report): the report that a test comes from, as a URL or a Red Hat Bugzilla number",
+    "bug(report, title): the bug that a test is for, as a URL, a Red Hat Bugzilla number or a name",
     f"quota_profile(name): the profile that a conformance test counts for: {', '.join(PROFILES)}",
     "quota_needs(*capabilities): skip on a cluster that lacks one of these",
     "slow: waits for a real timer; a conformance test so marked runs only with --quota-slow",
@@ -37,6 +42,14 @@ def needs_of(item: pytest.Item) -> list[str]:
     return ["cluster-quota", *needs] if spans else needs
 
 
-def bug_links(item: pytest.Item) -> list[str]:
-    reports = [str(report) for marker in item.iter_markers("bug") for report in marker.args]
-    return [_BUGZILLA + report if report.isdecimal() else report for report in reports]
+def bugs_of(item: pytest.Item) -> tuple[Bug, ...]:
+    from ..reporting.bugs import Bug, bug_of
+
+    untitled = f"The bug behind {item.name.partition('[')[0]}"
+    return tuple(
+        report
+        if isinstance(report, Bug)
+        else bug_of(str(report), str(marker.kwargs.get("title", untitled)))
+        for marker in item.iter_markers("bug")
+        for report in filter(None, (*marker.args, marker.kwargs.get("report")))
+    )

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pytest
 
 from ..config.options import PROFILES
 from ..shipped import shipped
-from .markers import is_slow, needs_of, profile_of
+from .markers import bugs_of, is_slow, needs_of, profile_of
+
+if TYPE_CHECKING:
+    from ..reporting.bugs import Bug
 
 
 def uses_cluster(item: pytest.Item) -> bool:
@@ -23,6 +26,7 @@ class Planned(NamedTuple):
     profile: str | None
     slow: bool
     selected: bool
+    bugs: tuple[Bug, ...] = ()
 
 
 class Plan(NamedTuple):
@@ -68,7 +72,7 @@ def _require_distinct_ids(items: Sequence[pytest.Item]) -> None:
 
 
 def _planned(item: pytest.Item, selected: bool) -> Planned:
-    return Planned(item.nodeid, profile_of(item), is_slow(item), selected)
+    return Planned(item.nodeid, profile_of(item), is_slow(item), selected, bugs_of(item))
 
 
 def _rest_of_the_suites(collected: Sequence[pytest.Item]) -> Iterator[Planned]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from .allure_naming import CATEGORIES, STATUSES, category_of, history_id, message
+from .allure_naming import CATEGORIES, PAGE_STATUSES, category_of, history_id, message
 from .remarks import cluster_text
 from .summary import ResultSummary, Summary
 
@@ -53,7 +53,7 @@ def _past_of(name: str, runs: Sequence[Summary]) -> dict[str, Any]:
     items = [
         {
             "uid": f"{history_id(name)}-{milliseconds(run.started)}",
-            "status": STATUSES[test.outcome],
+            "status": PAGE_STATUSES[test.outcome],
             "statusDetails": cluster_text(run.target)
             + ("" if test.outcome == "passed" else f". {message(test)}"),
             "time": {"start": milliseconds(run.started)},
@@ -74,5 +74,5 @@ def _categories(run: Summary) -> Counter[str]:
 
 
 def _statistic(tests: Iterable[ResultSummary]) -> dict[str, int]:
-    counts = Counter(STATUSES[test.outcome] for test in tests)
-    return {status: counts[status] for status in STATUSES.values()} | {"total": counts.total()}
+    counts = Counter(PAGE_STATUSES[test.outcome] for test in tests)
+    return {status: counts[status] for status in PAGE_STATUSES.values()} | {"total": counts.total()}

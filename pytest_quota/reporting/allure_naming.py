@@ -9,6 +9,7 @@ from allure_commons.model2 import Label, Parameter, StatusDetails, TestResult
 from allure_commons.utils import md5
 
 from ..text import lines, printable
+from .bugs import bug_of
 from .remarks import OWN_TESTS, counts_text
 from .result import Result, under_test
 from .summary import ResultSummary
@@ -22,6 +23,9 @@ STATUSES = {
     "known defect": "skipped",
     "not run": "unknown",
 }
+PAGE_STATUSES = STATUSES | {"known defect": "broken"}
+"""A bug must not look like a skip. The raw results keep that, since CI plugins gate on them."""
+KNOWN_DEFECT = "Known defect: "
 _REPLAY = "test_the_report"
 """How the name of a test begins that replays a bug report with the report's own figures."""
 
@@ -51,6 +55,9 @@ def present(
     """Fill in all that follows from a test's id and outcome. A user's own title and labels stay."""
     file, *classes, _ = test_id.partition("[")[0].split("::")
     allure.name = allure.name or title(test_id, bugs)
+    if test.defect and test.outcome != "error":
+        unnamed = "" if test.defect.id in allure.name else f" ({printable(test.defect.id)})"
+        allure.name = f"{KNOWN_DEFECT}{allure.name}{unnamed}"
     allure.name += " (stand-in)" if under_test(test.stand_ins) else ""
     allure.fullName = printable(test_id)
     allure.testCaseId, allure.historyId = md5(allure.fullName), history_id(test_id)
@@ -77,13 +84,13 @@ def present(
 
 
 def title(test_id: str, bugs: Sequence[str] = ()) -> str:
-    """With the numbers of its bug reports, since Allure's search looks at titles."""
+    """With the numbers and ids of its bugs, since Allure's search looks at titles."""
     path, bracket, case = test_id.partition("[")
     file, *_, function = path.split("::") if "::" in path else (path, path)
     words = f"{_words(function)} {bracket}{case}".strip()
     # The innermost marker comes first, and the module's own report should.
-    found = (re.search(r"^https?://.*[/=](\d+)$", link) for link in reversed(bugs))
-    numbers = ", ".join(dict.fromkeys(each[1] for each in found if each))
+    names = (name for bug in map(bug_of, reversed(bugs)) for name in (bug.id, bug.number))
+    numbers = ", ".join(dict.fromkeys(name for name in names if name and ":" not in name))
     if function.startswith(_REPLAY):
         words = f"{_topic(file)}: {words[0].lower()}{words[1:]}"
         return printable(f"Bug {numbers}. {words}" if numbers else words)
@@ -103,7 +110,7 @@ def category_of(test: Result | ResultSummary) -> AllureCategory:
 
 def message(test: Result | ResultSummary) -> str:
     """One line, because Allure wraps it and makes it the title of a group in Categories."""
-    headline = test.reason.strip().partition("\n")[0]
+    headline = test.headline if isinstance(test, Result) else test.reason
     return text(f"{category_of(test).opening}: {headline}")
 
 

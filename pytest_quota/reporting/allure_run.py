@@ -15,9 +15,9 @@ from ..text import printable
 from .allure_history import milliseconds
 from .allure_naming import CATEGORIES, FRAMEWORK, present
 from .folder import is_ours
-from .remarks import baseline_text, counts_text
+from .remarks import baseline_text, counts_text, verdict_text
 from .summary import Change, Summary
-from .verdict import verdict_of
+from .verdict import headline_of
 
 
 def complete_results(folder: Path, summary: Summary) -> None:
@@ -78,7 +78,8 @@ def _as_regression(result: dict[str, Any], change: Change) -> dict[str, Any]:
 
 def _environment(summary: Summary) -> Iterator[tuple[str, str]]:
     """A page that someone else makes from these results has the verdict here alone."""
-    yield "Verdict", str(verdict_of(summary))
+    yield "Result", headline_of(summary)
+    yield "Verdict", verdict_text(summary)
     if summary.baseline:
         yield "Baseline", baseline_text(summary)
     if target := summary.target:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from html import escape
@@ -24,15 +24,18 @@ from ..harness.record import Record, Step
 from ..shipped import shipped
 from ..text import lines, printable
 from .allure_naming import message, present, text
+from .bugs import bug_of
 from .chart import Symptom, timeline
 from .reproducer.bodies import manifests
 from .reproducer.script import script
 from .result import TEST_CONTEXT, Result
+from .terms import explained
 
 _allure_hook: HookimplMarker = allure_commons.hookimpl
 _REPLACED = ("host", "framework", "parentSuite", "suite", "subSuite")
 _CAPTURED = ("log", "stdout", "stderr")
 _SUITES = shipped("suites")
+_TABLE = re.compile(r"^--+( |$)", re.MULTILINE)
 _TYPES = {"svg": "image/svg+xml", "yaml": "text/yaml", "txt": "text/plain"}
 
 
@@ -130,12 +133,13 @@ class AllureWriter:
         allure.parameters = []  # the title names the case, and its values may be a Secret's
         allure.labels = [label for label in allure.labels if not _is_noise(label, item)]
         allure.links += _links([*result.bugs, *([result.defect.link] if result.defect else [])])
-        allure.descriptionHtml, allure.description = _description(allure, result), None
         present(allure, item.nodeid, result, result.bugs)
+        test = item.stash.get(TEST_CONTEXT, None)
+        allure.descriptionHtml = _description(allure, result, test.record.story() if test else "")
+        allure.description = None
         if result.outcome in ("failed", "error"):
             allure.statusDetails.trace = self._trace
 
-        test = item.stash.get(TEST_CONTEXT, None)
         own = [_step(step, allure.status) for step in test.record.steps] if test else []
         self._withhold_from(allure.steps)
         allure.steps = sorted([*allure.steps, *own], key=lambda step: step.start)
@@ -177,12 +181,31 @@ def _is_noise(label: Label, item: pytest.Item) -> bool:
     return label.name in _REPLACED
 
 
-def _description(allure: TestResult, result: Result) -> str | None:
-    """The rest of the message, whose tables must not be wrapped, and then the docstring."""
-    details = result.reason.strip().partition("\n")[2].strip("\n")
-    paragraphs = inspect.cleandoc(allure.description or "").split("\n\n")
-    docstring = allure.descriptionHtml or "".join(f"<p>{escape(p)}</p>" for p in paragraphs if p)
-    return (details and f"<pre>{escape(text(details))}</pre>") + docstring or None
+def _description(allure: TestResult, result: Result, story: str) -> str:
+    """The rest of the message, what the bug was, the docstring, and the terms that these use."""
+    details = text(result.reason.strip().partition("\n")[2].strip("\n")).split("\n\n")
+    bugs = (bug for bug in map(bug_of, reversed(result.bugs)) if bug.title)
+    about = [f"Bug {bug.id}: {bug.title}. {bug.story}" for bug in bugs]
+    own = [" ".join(each.split()) for each in (allure.description or "").split("\n\n")]
+    used = (
+        allure.name,
+        result.reason,
+        story,
+        any(details) and "model",
+        result.stand_ins and "stand-in",
+        result.tolerances and "tolerance",
+    )
+    return "".join(
+        (
+            *(_tagged("pre" if _TABLE.search(each) else "p", each) for each in (*details, *about)),
+            allure.descriptionHtml or "".join(_tagged("p", each) for each in own),
+            _tagged("em", " ".join(explained(*used))),
+        )
+    )
+
+
+def _tagged(tag: str, content: str) -> str:
+    return content and f"<{tag}>{escape(content)}</{tag}>"
 
 
 def _links(urls: Iterable[str]) -> list[Link]:

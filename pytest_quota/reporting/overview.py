@@ -1,4 +1,4 @@
-"""The panel that opens the page: the verdict, then all that needs a reader's attention."""
+"""The panel that opens the page: the headline, the bugs, and then what needs attention."""
 
 import json
 import re
@@ -11,9 +11,10 @@ from jinja2 import Environment, StrictUndefined
 
 from ..text import counted, printable
 from . import remarks
-from .allure_naming import message, title
+from .allure_naming import KNOWN_DEFECT, message, title
 from .summary import Summary
-from .verdict import verdict_of
+from .terms import explained
+from .verdict import headline_of
 
 # Allure gives each result an id of its own, and embeds the result under that name.
 _EMBEDDED = re.compile(r"""d\(["']data/test-(?:cases|results)/[^"']+["'],\s*["']([^"']*)["']\)""")
@@ -41,7 +42,13 @@ def overview(summary: Summary, allure_page: str) -> str:
         if tests
     ]
     return environment.from_string(template).render(
-        summary=summary, verdict=verdict_of(summary), sections=sections, say=remarks
+        summary=summary,
+        headline=headline_of(summary),
+        sections=sections,
+        say=remarks,
+        mention=mention,
+        explained=explained,
+        known_defect=KNOWN_DEFECT,
     )
 
 

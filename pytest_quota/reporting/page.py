@@ -7,15 +7,17 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from ..errors import BadInput
 from ..text import counted, printable
 from .allure_history import write_history
+from .allure_naming import KNOWN_DEFECT, PAGE_STATUSES
 from .allure_run import describe_run, results_of
 from .folder import PAGE_MARK, Folder, insist_on_ours, write_whole
 from .overview import overview
 from .summary import Summary
-from .verdict import verdict_of
+from .verdict import headline_of
 
 PINNED = "allure@3.18.0"
 _TIMEOUT = 300
@@ -48,11 +50,13 @@ def make_page(
     # Allure reads settings from the current folder, and keeps an old page that is in its way.
     with TemporaryDirectory(prefix="pytest-quota-") as scratch:
         (staged := Path(scratch, "results")).mkdir()
-        for file in (*results, *source.glob("*-container.json"), *source.glob("*-attachment.*")):
+        for file, result in results.items():
+            (staged / file.name).write_text(json.dumps(_for_the_page(result)))
+        for file in (*source.glob("*-container.json"), *source.glob("*-attachment.*")):
             shutil.copy(file, staged)
         describe_run(staged, summary)
         write_history(staged, earlier)
-        title = f"Quota: {verdict_of(summary).conclusion}"
+        title = f"Quota: {headline_of(summary).partition('.')[0]}"
         # Of version 3's designs, only `allure2` can be made without a tracker.
         design = {"allure2": {"options": {"singleFile": True, "reportName": title}}}
         Path(scratch, "allurerc.json").write_text(json.dumps({"plugins": design}))
@@ -64,6 +68,14 @@ def make_page(
         html = made.read_text("utf-8")
     body, end, rest = html.replace("<head>", f"<head>{PAGE_MARK}{_POLICY}", 1).rpartition("</body>")
     write_whole(folder.page, body + overview(summary, html) + end + rest)
+
+
+def _for_the_page(result: dict[str, Any]) -> dict[str, Any]:
+    if result.get("status") == "skipped" and KNOWN_DEFECT in result["name"]:
+        for part in (result, *result.get("steps", ())):
+            if part.get("status") == "skipped":
+                part["status"] = PAGE_STATUSES["known defect"]
+    return result
 
 
 def _run(command: list[str], folder: str | None = None) -> subprocess.CompletedProcess[str]:

@@ -1,13 +1,16 @@
 """What a reader should know beside the verdict, in the same words on the terminal and the page."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from ..text import counted
+from .bugs import FOUNDING
 from .profiles import NOT_SELECTED, gaps
-from .summary import ClusterSummary, Latency, ResultSummary, Summary
+from .result import under_test
+from .summary import STATES, BugSummary, ClusterSummary, Latency, ResultSummary, Summary
+from .verdict import verdict_of
 
 OWN_TESTS = "your tests"
 _NOT_IN_RELEASE = "skipped for features that this release does not have by default"
@@ -38,11 +41,20 @@ def tally(summary: Summary) -> Tally:
             name,
             *(sum(test.outcome == outcome for test in tests) for outcome in columns),
             *[sum(test.reruns for test in tests)] * with_reruns,
-            summary.profiles[name].verdict if name in summary.profiles else "",
+            summary.profiles[name].verdict if name in summary.profiles else _own_verdict(tests),
         ]
         for name, tests in groups.items()
     ]
     return Tally(["profile", *columns.values(), *["reruns"] * with_reruns, "verdict"], rows)
+
+
+def _own_verdict(tests: Sequence[ResultSummary]) -> str:
+    """Never a plain "passed" where that would hide a defect or a stand-in."""
+    if any(test.outcome not in ("passed", "known defect") for test in tests):
+        return "failed" if any(test.outcome == "failed" for test in tests) else "partial"
+    defects = {test.defect.id for test in tests if test.defect}
+    known = f" with {counted(len(defects), 'known defect')}" if defects else ""
+    return f"passed{known}{' on a stand-in' * any(under_test(test.stand_ins) for test in tests)}"
 
 
 def remarks(summary: Summary) -> Iterator[str]:
@@ -61,14 +73,41 @@ def remarks(summary: Summary) -> Iterator[str]:
             causes[NOT_SELECTED][name] = profile.unselected
     for cause, groups in sorted(causes.items()):
         yield f"{', '.join(groups)}: {counted(groups.total(), 'test')} {cause}"
-    if defects := sorted({test.defect.id for test in summary.tests.values() if test.defect}):
-        yield f"known defects: {', '.join(defects)}"
     for defect in summary.absent_defects:
         yield f"the known defect {defect} no longer shows: this release may have fixed it"
     if any("node" in test.stand_ins for test in summary.tests.values()):
         yield "pods ran on the node stand-in"
     if summary.latency:
-        yield f"convergence: {latency_text(summary.latency)}"
+        yield f"time until status agreed: {latency_text(summary.latency)}"
+
+
+def bugs_in_order(summary: Summary) -> list[tuple[str, BugSummary]]:
+    """Those that were asked for, the founding ones, and then the rest with the present first."""
+    founding = {bug.id for bug in FOUNDING}
+    return sorted(
+        summary.bugs.items(),
+        key=lambda each: (not each[1].asked, each[0] not in founding, each[1].state != "present"),
+    )
+
+
+def state_text(bug: BugSummary) -> str:
+    return STATES[bug.state] + (", on a stand-in" if bug.stand_ins else "")
+
+
+def has_caveats(summary: Summary) -> bool:
+    """Whether a run that nothing failed still leaves a reader something to worry about."""
+    unsettled = any(
+        bug.state == "present" or (bug.asked and bug.state != "absent")
+        for bug in summary.bugs.values()
+    )
+    return unsettled or any(any(gaps(test)) for test in summary.tests.values())
+
+
+def verdict_text(summary: Summary) -> str:
+    verdict = verdict_of(summary)
+    if verdict.conclusion == "passed":
+        return f"{_own_verdict([*summary.tests.values()])} ({verdict.reason})"
+    return str(verdict)
 
 
 def baseline_text(summary: Summary) -> str:

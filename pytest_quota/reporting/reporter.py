@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -15,18 +15,20 @@ from ..config.options import PROFILES
 from ..config.settings import Settings
 from ..errors import BadInput, Lacking
 from ..harness.probe.target import Target
+from ..model.release import NEWEST_RUN
 from ..model.rules import Feature, Rules
 from ..text import counted, printable
 from . import history
-from .absent_defects import absent_defects
 from .allure_run import complete_results
 from .allure_tests import AllureWriter
 from .baseline import compare, describe_baseline, read_baseline, uncovered
+from .bug_states import judge_bugs
+from .bugs import Bug, bug_of
 from .folder import Folder, write_whole
 from .profiles import judge_profile
 from .result import Result
-from .summary import ClusterSummary, Latency, ResultSummary, Summary
-from .terminal import TerminalLine, closing_lines, verdict_line
+from .summary import BugSummary, ClusterSummary, Latency, ResultSummary, Summary
+from .terminal import TerminalLine, closing_lines, verdict_lines
 from .verdict import Circumstances, concluded
 
 
@@ -38,6 +40,7 @@ class Reporter:
         self._started: datetime | None = None
         self._selected: dict[str, ResultSummary] = {}
         self._unselected: list[str | None] = []
+        self._marks: dict[str, Sequence[Bug]] = {}
         self._results: dict[str, Result] = {}
         self._reruns: Counter[str] = Counter()
         self._fatal: Result | None = None
@@ -52,7 +55,7 @@ class Reporter:
             writer = AllureWriter(config, None if chosen else self._folder.results)
             config.pluginmanager.register(writer, "quota-allure")
 
-    def begin(self, tests: Sequence[tuple[str, str | None, bool, bool]]) -> None:
+    def begin(self, tests: Sequence[tuple[str, str | None, bool, bool, Sequence[Bug]]]) -> None:
         """Before any cluster starts; not called in xdist workers."""
         try:
             self._retire_the_last_run()
@@ -60,7 +63,8 @@ class Reporter:
         except OSError as error:
             raise BadInput(f"--quota-reports: {self._cannot_write(error)}") from None
         self._started = datetime.now(UTC)
-        for name, profile, slow, selected in tests:
+        for name, profile, slow, selected, bugs in tests:
+            self._marks[name] = bugs
             if selected:
                 self._selected[name] = ResultSummary(
                     "not run", profile, slow, "the run ended first"
@@ -136,7 +140,7 @@ class Reporter:
         for text, style in (
             *closing_lines(summary, whole=terminalreporter.verbosity > 0),
             *self._about_files(summary),
-            verdict_line(summary),
+            *verdict_lines(summary),
         ):
             terminalreporter.write_line(printable(text), **{style: True} if style else {})
 
@@ -154,6 +158,9 @@ class Reporter:
         finished = {name: self._summary_of(name, each) for name, each in results.items()}
         tests = dict(sorted((self._selected | finished).items()))
         latency = Latency.of([seconds for each in results.values() for seconds in each.latencies])
+        # A test that asks for its fixture at run time was not in the plan.
+        late = {n: [*map(bug_of, r.bugs)] for n, r in results.items() if n not in self._marks}
+        bugs = judge_bugs(self._marks | late, tests, settings.bug)
         baseline = changes = None
         if self._baseline and settings.baseline:
             baseline = describe_baseline(settings.baseline, self._baseline, tests)
@@ -167,7 +174,8 @@ class Reporter:
             target=self._target,
             latency=latency,
             tolerances=dict(sum((Counter(t.tolerances) for t in tests.values()), Counter[str]())),
-            absent_defects=tuple(absent_defects(self._rules, results.values())),
+            absent_defects=tuple(self._fixed_unawares(bugs)),
+            bugs=bugs,
             required=tuple(dict.fromkeys(settings.require)),
             profiles={
                 name: judge_profile(
@@ -178,8 +186,17 @@ class Reporter:
             },
             baseline=baseline,
             changes=changes,
+            unselected=len(self._unselected),
             tests=tests,
         )
+
+    def _fixed_unawares(self, bugs: Mapping[str, BugSummary]) -> Iterator[str]:
+        """Defects with no known fix that are absent from a release where nobody has seen them."""
+        rules, absent = self._rules, {bug.link for bug in bugs.values() if bug.state == "absent"}
+        if rules.release > NEWEST_RUN or rules.is_newer_than_the_model:
+            for defect in rules.known_defects:
+                if defect.value.link in absent and not defect.value.releases.last:
+                    yield defect.id
 
     def _summary_of(self, name: str, result: Result) -> ResultSummary:
         return ResultSummary(

@@ -49,6 +49,8 @@ class Result(NamedTuple):
     fatal: bool = False
     tolerances: dict[str, int] = {}  # noqa: RUF012  # a field, and never changed
     """How often the harness forgave a difference, by the name of the cause."""
+    figures: str = ""
+    """What was expected and what was live, on one line."""
 
     @property
     def uses_stand_in(self) -> bool:
@@ -56,7 +58,8 @@ class Result(NamedTuple):
 
     @property
     def headline(self) -> str:
-        return printable(self.reason.strip().partition("\n")[0])
+        first = self.reason.strip().partition("\n")[0]
+        return printable(f"{first}: {self.figures}" if self.figures else first)
 
     def then(self, later: Result) -> Result:
         """One result for a test that reported twice, as one whose teardown breaks does."""

@@ -18,6 +18,8 @@ from .result import DefectRef, Outcome
 VERSION = 1
 Conformance = Literal["conformant", "conformant with known defects", "partial", "failed"]
 Conclusion = Conformance | Literal["passed", "interrupted", "could not find out", "no test ran"]
+BugState = Literal["present", "absent", "not testable"]
+STATES = {"present": "present", "absent": "absent", "not testable": "not testable here"}
 _CLUSTERS = {"embedded": "the embedded control plane", "context": "context"}
 
 
@@ -98,6 +100,20 @@ class ProfileSummary:
 
 
 @dataclass(frozen=True)
+class BugSummary:
+    state: BugState
+    title: str
+    link: str
+    reason: str
+    stand_ins: tuple[str, ...]
+    """Those that gave the answer in place of the cluster."""
+    tests: tuple[str, ...]
+    """Those that the answer rests on."""
+    asked: bool
+    """Whether `--quota-bug` named it."""
+
+
+@dataclass(frozen=True)
 class RunVerdict:
     conclusion: Conclusion
     reason: str
@@ -135,6 +151,7 @@ class Summary:
     finished: datetime
     verdict: RunVerdict | None = None
     """None in a file of the first release."""
+    headline: str = ""
     exit_code: int
     allure_results: str
     """That folder, relative to this file's."""
@@ -143,11 +160,14 @@ class Summary:
     tolerances: dict[str, int] = field(default_factory=dict)
     absent_defects: tuple[str, ...] = ()
     """The known defects that no longer show, on a release newer than any that was run."""
+    bugs: dict[str, BugSummary] = field(default_factory=dict)
     required: tuple[str, ...] = ()
     profiles: dict[str, ProfileSummary]
     baseline: BaselineSummary | None = None
     changes: tuple[Change, ...] | None
     """None without a baseline."""
+    unselected: int = 0
+    """How many tests use a cluster and are not in `tests`."""
     tests: dict[str, ResultSummary]
 
     @property

@@ -9,7 +9,7 @@ from pytest import ExitCode
 from ..text import counted, listed
 from .profiles import NOT_SELECTED, TROUBLES
 from .result import under_test
-from .summary import Conclusion, Conformance, RunVerdict, Summary
+from .summary import STATES, Conclusion, Conformance, RunVerdict, Summary
 
 _WORST_FIRST: tuple[Conformance, ...] = (
     "failed",
@@ -18,6 +18,13 @@ _WORST_FIRST: tuple[Conformance, ...] = (
     "conformant",
 )
 _UNREMARKABLE = (ExitCode.OK, ExitCode.NO_TESTS_COLLECTED)
+_BAD = ("failed", "error")
+_ENDINGS = {
+    "failed": "the run failed",
+    "interrupted": "the run was interrupted",
+    "could not find out": "the run could not find out",
+    "no test ran": "nothing was tested",
+}
 
 
 class Circumstances(NamedTuple):
@@ -42,12 +49,45 @@ def concluded(summary: Summary, circumstances: Circumstances) -> Summary:
     elif not reasons:
         reasons = [f"no quota test failed, but pytest ended with exit code {code}"]
     verdict = RunVerdict(conclusion, "; ".join([*reasons, *_caveats(summary)]))
-    return replace(summary, verdict=verdict, exit_code=int(code))
+    summary = replace(summary, verdict=verdict, exit_code=int(code))
+    return replace(summary, headline=headline_of(summary))
 
 
 def verdict_of(summary: Summary) -> RunVerdict:
     """The first release stored none."""
     return summary.verdict or verdict_of(concluded(summary, Circumstances()))
+
+
+def headline_of(summary: Summary) -> str:
+    """The result, then the bugs, and then how much was tested."""
+    tests = summary.tests.values()
+    sentences = [*_results(summary)]
+    if present := sum(bug.state == "present" for bug in summary.bugs.values()):
+        sentences.append(
+            f"{counted(present, 'known bug')} {'are' if present > 1 else 'is'} present"
+        )
+    sentences += (
+        f"Bug {name} is {STATES[bug.state]}"
+        for name, bug in summary.bugs.items()
+        if bug.asked and bug.state != "present"
+    )
+    unselected = summary.unselected or sum(each.unselected for each in summary.profiles.values())
+    ran, total = sum(test.ran for test in tests), len(tests) + unselected
+    sentences.append(f"{ran:,} of {counted(total, 'test')} ran")
+    if imitated := sum(test.ran and bool(under_test(test.stand_ins)) for test in tests):
+        sentences.append(f"{imitated:,} of them used a stand-in")
+    return " ".join(f"{each[0].upper()}{each[1:]}." for each in sentences)
+
+
+def _results(summary: Summary) -> list[str]:
+    conclusion, outcomes = verdict_of(summary).conclusion, summary.outcomes
+    if summary.exit_code == ExitCode.OK:
+        return ["no failures"]
+    found = [f"{counted(outcomes[o], 'test')} {TROUBLES[o]}" for o in _BAD if outcomes[o]]
+    if summary.regressions:
+        found.append(f"{counted(len(summary.regressions), 'regression')} against the baseline")
+    found += (f"the required profile {name} does not conform" for name in _unmet(summary))
+    return found if found and conclusion == "failed" else [_ENDINGS[conclusion], *found]
 
 
 def _conclusion(summary: Summary, circumstances: Circumstances) -> tuple[Conclusion, int]:

@@ -55,7 +55,9 @@ class DeploymentConfigRollout:
             elif not completed:
                 self._await_rollback()
             result = RolloutResult(completed, tuple(self._refusals), tuple(self._steps))
-            step.answer = " ".join(f"({old},{new})" for old, new in result.steps)
+            step.answer = ", then ".join(
+                f"{old} old and {new} new pods" for old, new in result.steps
+            )
             driver.refresh()
             step.latency = driver.settle(ask=True)
             if completed and right is RolloutOutcome.STALLS:

@@ -68,6 +68,26 @@ def test_they_are_never_blurred(junit, workers):
     }
 
 
+def test_an_error_names_its_phase_and_what_is_not_supported(pytester, context):
+    pytester.makepyfile(
+        """
+        from pytest_quota.manifests import manifest
+
+        def test_it(quota_namespace):
+            quota_namespace.create(manifest("v1", "Namespace", "team"))
+        """
+    )
+    result = pytester.runpytest("--kube-context", context)
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines(
+        [
+            "*ERROR at call of test_it*",
+            "*not supported by pytest-quota: creating a*",
+            "ERROR test_*",
+        ]
+    )
+
+
 def test_strict_and_slow(junit):
     outcomes = junit("--quota-strict", "--quota-slow", "-k", "known or slow")
     assert outcomes == {"known_defect": "failure", "slow": "passed"}

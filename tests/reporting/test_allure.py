@@ -14,6 +14,7 @@ from pytest_quota.reporting.allure_naming import title
 from .conftest import MARKUP, SECRET, results_in
 
 BUG = "https://bugzilla.redhat.com/show_bug.cgi?id="
+DUPLICATE = "Known defect: Duplicate (duplicate-forbidden)"
 MISCOUNTED = "Miscounted (bug 1359699)"
 
 
@@ -34,7 +35,7 @@ def test_titles_and_statuses(results):
     assert {name: result["status"] for name, result in results.items()} == {
         MISCOUNTED: "failed",
         "Refused as predicted": "passed",
-        "Duplicate": "skipped",
+        DUPLICATE: "skipped",
         "Of another release": "skipped",
         "Lacking": "skipped",
         "Crash": "broken",
@@ -53,7 +54,7 @@ def test_groups_severity_and_links(results):
     assert "host" not in labels(results[MISCOUNTED])
     assert labels(results["Teardown"])["parentSuite"] == "your tests"
     assert [link["url"][-11:] for link in results[MISCOUNTED]["links"]] == ["?id=1359699"]
-    assert results["Duplicate"]["links"][0]["url"].endswith("/issues/106842")
+    assert results[DUPLICATE]["links"][0]["url"].endswith("/issues/106842")
 
 
 def test_a_pass_has_a_step_for_each_action_and_nothing_bulky(results):
@@ -84,7 +85,7 @@ def test_a_failure_has_its_evidence(mixed, results):
 
 
 def test_whatever_did_not_pass_has_a_step_that_says_so(results):
-    for name in ("Failure and teardown", "Teardown", "Duplicate", "Hostile [<i>case</i>]"):
+    for name in ("Failure and teardown", "Teardown", DUPLICATE, "Hostile [<i>case</i>]"):
         assert results[name]["status"] in [step["status"] for step in results[name]["steps"]]
 
 
@@ -97,7 +98,7 @@ def test_each_message_opens_with_its_category(mixed, results):
     message = results[MISCOUNTED]["statusDetails"]["message"]
     assert category(message) == "Regressions"
     assert category(message.removeprefix("Regression: newly failing. ")) == "Wrong accounting"
-    assert category(results["Duplicate"]["statusDetails"]["message"]) == "Known defects"
+    assert category(results[DUPLICATE]["statusDetails"]["message"]) == "Known defects"
 
 
 def test_markers_that_steer_the_run_are_no_tags(results):
@@ -115,6 +116,7 @@ def test_markers_that_steer_the_run_are_no_tags(results):
         ("test_a.py::test_the_reports_advice", [f"{BUG}1"], "Bug 1. A: the report's advice"),
         ("test_a.py::test_b[x::y]", ["https://example.com/issues/7"], "B [x::y] (bug 7)"),
         ("test_a.py::test_b", ["https://example.com/wiki"], "B"),
+        ("test_a.py::test_b", ["duplicate-forbidden"], "B (bug duplicate-forbidden, 106842)"),
     ],
 )
 def test_titles(test, bugs, shown):

@@ -8,7 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from pytest_quota.commands.main import main
 
-from .conftest import MARKUP, VANISHED, summary_in
+from .conftest import HERE, MARKUP, VANISHED, summary_in
+
+TITLE = "Quota: 2 tests failed"
 
 expect.set_options(timeout=30_000)
 
@@ -51,10 +53,62 @@ def open_test(page, title):
 def test_the_headline_is_the_verdict_of_the_terminal_and_the_summary(page, mixed):
     verdict = summary_in(mixed.reports)["verdict"]
     assert f"verdict: failed ({verdict['reason']})" in mixed.output
-    expect(page).to_have_title("Quota: failed")
-    expect(page.locator("#quota h1")).to_have_text("Quota: failed")
-    expect(page.locator("#quota .reason")).to_have_text(verdict["reason"])
-    expect(page.locator("#quota .reason")).to_be_in_viewport()
+    headline = summary_in(mixed.reports)["headline"]
+    assert headline in mixed.output
+    expect(page).to_have_title(TITLE)
+    expect(page.locator("#quota h1")).to_have_text(headline)
+    expect(page.locator("#quota .verdict")).to_contain_text(verdict["reason"])
+
+
+def test_the_first_screen_has_each_bug_with_its_state_and_link(page):
+    row = page.locator("#bugs tr", has_text="duplicate-forbidden")
+    expect(row).to_be_in_viewport()
+    expect(row.locator(".state")).to_have_text("present")
+    expect(row.get_by_role("link").first).to_have_attribute("href", re.compile("issues/106842$"))
+    expect(page.locator('#bugs a[href^="javascript"]')).to_have_count(0)
+
+
+def test_a_bug_that_is_present_does_not_look_like_a_skip(page):
+    expect(page.locator('[data-id="summary"] .chart__caption')).to_be_hidden()
+    page.locator("#bugs tr", has_text="duplicate-forbidden").get_by_text("open the test").click()
+    expect(page.locator(".test-result__status .label_status_broken")).to_have_text("Bug present")
+    expect(page.locator(".description__text")).to_contain_text("A known defect is a fault that")
+
+
+def test_a_long_refusal_is_whole(page):
+    page.get_by_role("link", name="Suites").first.click()
+    page.locator(".search__input").fill("")
+    page.locator(".search__input").press_sequentially("duplicate-forbidden")
+    page.locator(".node__leaf", has_text="Duplicate").click()
+    page.locator(".step__title", has_text="create Pod/twin").last.click()
+    for place in (".description__text p", ".parameters-table__cell_value"):
+        refusal = page.locator(place, has_text="limited: pods=1")
+        assert refusal.evaluate("box => 0 < box.scrollWidth && box.scrollWidth <= box.clientWidth")
+
+
+def test_a_bugs_test_tells_the_bug_and_gives_its_script_a_name(page):
+    expect(page.locator("#quota li", has_text="Miscounted")).to_contain_text("400m, and is 700m")
+    open_test(page, "Miscounted")
+    expect(page.locator(".description__text")).to_contain_text(
+        "charged only for the app containers"
+    )
+    with page.expect_download() as download:
+        page.locator(".attachment-row", has_text="kubectl").locator("[data-download]").click()
+    assert download.value.suggested_filename == "reproduce.sh"
+    assert download.value.path().read_text().startswith("#!/bin/sh")
+
+
+def test_the_panel_is_not_repeated_under_graphs(page):
+    page.get_by_role("link", name="Graphs").click()
+    expect(page.locator('[data-id="status-chart"]')).to_be_visible()
+    expect(page.locator("#quota")).to_have_count(0)
+
+
+def test_all_text_has_enough_contrast_in_both_themes(page):
+    for other in ("Dark theme", "Light theme"):
+        page.wait_for_function("!document.getAnimations().length")
+        assert page.evaluate((HERE / "faint_text.js").read_text()) == []
+        page.get_by_text(other).click()
 
 
 def test_regressions_come_first_and_whole_and_the_baseline_is_named(page, mixed):
@@ -103,13 +157,14 @@ def test_a_tolerance_is_shown_for_the_run_and_for_its_test(page):
 
 
 def test_allures_own_widgets_can_be_scrolled_to(page):
-    page.mouse.move(700, 400)
-    page.mouse.wheel(0, 1000)
+    page.mouse.move(700, 700)
+    page.mouse.wheel(0, 1400)
     expect(page.locator('[data-id="summary"]')).to_be_in_viewport()
 
 
 def test_a_search_finds_a_bug_by_its_number(page):
     page.get_by_role("link", name="Suites").first.click()
+    page.locator(".search__input").fill("")
     page.locator(".search__input").press_sequentially("1359699")
     expect(page.locator(".node__leaf")).to_have_count(1)
     expect(page.locator(".node__leaf")).to_contain_text("Miscounted")
@@ -124,14 +179,14 @@ def test_hostile_names_stay_text(page):
     expect(page.locator("#quota")).to_contain_text(MARKUP)
     open_test(page, "Hostile [<i>case</i>]")
     expect(page.locator("#content")).to_contain_text(f"Could not find out: {MARKUP}")
-    expect(page).to_have_title("Quota: failed")
+    expect(page).to_have_title(TITLE)
 
 
 def test_the_page_stands_alone(file):
     html = file.read_text()
     assert "Content-Security-Policy" in html
     assert "googletagmanager" not in html
-    assert not re.search(r"""(src|href)=["'](?!data:|#)""", html)
+    assert not re.search(r"""(src|(?<!<a )href)=["'](?!data:|#)""", html)
 
 
 def test_no_page_replaces_a_strangers_or_hides_lost_results(file, tmp_path, capsys):

@@ -71,9 +71,9 @@ def test_the_target_and_the_latencies_of_all_workers_are_there(mixed):
 
 def test_the_terminal_shows_the_table(mixed):
     assert re.search(r"^limit-range +1 +0 +0 +1 +1 +0 +conformant with known", mixed.output, re.M)
-    assert re.search(r"^your tests +2 +1 +2 +0 +0 +1$", mixed.output, re.M)
-    assert "\nknown defects: duplicate-forbidden" in mixed.output
-    assert "convergence: median " in mixed.output
+    assert re.search(r"^your tests +2 +1 +2 +0 +0 +1 +failed$", mixed.output, re.M)
+    assert re.search(r"\nduplicate-forbidden +present ", mixed.output)
+    assert "time until status agreed: median " in mixed.output
 
 
 def test_a_tolerance_is_counted_for_its_test(mixed):

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from pytest_quota.reporting.summary import Change, Summary
-from pytest_quota.reporting.terminal import closing_lines
+from pytest_quota.reporting.terminal import closing_lines, verdict_lines
 from pytest_quota.reporting.verdict import Circumstances, verdict_of
 from tests.rigs.runs import finish, read_until, start
 
@@ -44,6 +44,32 @@ REGRESSED = (Change("a", "vanished", True, ""),)
 def test_conclusions(summary, conclusion, code, reason):
     assert (summary.verdict.conclusion, summary.exit_code) == (conclusion, code)
     assert reason in summary.verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("summary", "headline"),
+    [
+        (summary_of(PASSED, LACKING, unselected=543), "No failures. 1 of 545 tests ran."),
+        (summary_of(FAILED, ERROR, code=1), "1 test failed. 1 test ended in an error. 2 of 2"),
+        (summary_of(ERROR, code=1), "The run could not find out. 1 test ended in an error."),
+        (summary_of(PASSED, changes=REGRESSED), "1 regression against the baseline. 1 of 1"),
+        (summary_of(LACKING, required=("openshift",)), "The required profile openshift does not"),
+        (summary_of(PASSED, code=2), "The run was interrupted."),
+        (summary_of(PASSED, code=7), "The run failed."),
+        (summary_of(code=5), "Nothing was tested."),
+    ],
+)
+def test_the_headline_begins_with_the_result(summary, headline):
+    assert summary.headline.startswith(headline)
+
+
+def test_your_own_tests_never_pass_plainly_with_a_defect_or_a_stand_in():
+    summary = summary_of(result("known defect", None), result("passed", None, stand_ins=("dc",)))
+    assert summary.verdict.conclusion == "passed"
+    verdict, headline = verdict_lines(summary)
+    assert verdict.text.startswith("verdict: passed with 1 known defect on a stand-in (1 of your 2")
+    assert headline.text.endswith("2 of 2 tests ran. 1 of them used a stand-in.")
+    assert headline.style == "yellow"
 
 
 def test_a_summary_of_the_first_release_gets_a_verdict():
@@ -101,7 +127,7 @@ def test_after_reruns_we_count_as_pytest_does(pytester, context):
     assert run.parseoutcomes() == {"passed": 1, "failed": 1, "rerun": 3}
     run.stdout.re_match_lines(
         [
-            r"your tests +1 +1 +0 +0 +0 +3$",
+            r"your tests +1 +1 +0 +0 +0 +3 +failed$",
             "    passed after 1 rerun",
             "verdict: .*2 tests needed a",
         ]
