@@ -1,11 +1,14 @@
 """Flags on the answers that a release's known defects changed."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from ..model.defects import Defect
 from ..model.rules import Feature, Rules
+from .describing import Description
+from .lifecycle import simulated
+from .plan import DeployPlan
 from .result import CheckResult, Flag, Predicted
 
 _SECTIONS = ("verdicts", "quotas", "workloads", "shortfalls")
@@ -24,27 +27,36 @@ class _Watched(Rules):
         return rule in self.features
 
 
-def flagged(predict: Callable[[Rules, bool], CheckResult], rules: Rules) -> CheckResult:
-    """`predict` is also told whether fixes are wanted."""
-    watched = _Watched(rules.release, rules.gates, rules.defects)
-    result = predict(watched, True)
-    if not watched.met:
+def watched(plan: DeployPlan) -> DeployPlan:
+    rules = plan.context.rules
+    return _under(
+        plan, _Watched(**{f.name: getattr(rules, f.name) for f in fields(rules) if f.init})
+    )
+
+
+def flagged(result: CheckResult, plan: DeployPlan) -> CheckResult:
+    """`result` is that of a watched plan."""
+    rules = plan.context.rules
+    assert isinstance(rules, _Watched)
+    if not (met := [defect for defect in Defect if defect in rules.met]):
         return result
-    released, correct = _gists(result), _gists(predict(rules.with_defects(), False))
+
+    def headlines(*defects: Defect) -> dict[object, str]:
+        return _headlines(
+            Description(simulated(_under(plan, rules.with_defects(*defects)))).result()
+        )
+
+    released, correct = _headlines(result), headlines()
     changed = {key for key in released if released[key] != correct.get(key)}
     if not changed:
         return result
-    met = [defect for defect in Defect if defect in watched.met]
-    without = {
-        defect: _gists(predict(rules.with_defects(*rules.defects - {defect}), False))
-        for defect in (met if len(met) > 1 else ())
-    }
+    without = {each: headlines(*rules.defects - {each}) for each in met if len(met) > 1}
 
     def flag(key: object, answer: Predicted) -> Predicted:
         if key not in changed:
             return answer
         # If no defect makes the difference alone, each does.
-        blamed = [d for d, gists in without.items() if gists.get(key) != released[key]] or met
+        blamed = [d for d, each in without.items() if each.get(key) != released[key]] or met
         right = correct.get(key, "gets all that it needs")
         flags = (Flag(d.id, d.value.link, d.value.symptom, right) for d in blamed)
         return replace(answer, defects=tuple(flags))
@@ -55,10 +67,14 @@ def flagged(predict: Callable[[Rules, bool], CheckResult], rules: Rules) -> Chec
     return replace(result, **sections)
 
 
+def _under(plan: DeployPlan, rules: Rules) -> DeployPlan:
+    return replace(plan, context=replace(plan.context, rules=rules))
+
+
 def _keyed(result: CheckResult, section: str) -> Iterator[tuple[object, Predicted]]:
     for index, answer in enumerate(getattr(result, section)):
         yield (section, index if section == "verdicts" else answer.title), answer
 
 
-def _gists(result: CheckResult) -> dict[object, str]:
-    return {key: answer.gist for name in _SECTIONS for key, answer in _keyed(result, name)}
+def _headlines(result: CheckResult) -> dict[object, str]:
+    return {key: answer.headline for name in _SECTIONS for key, answer in _keyed(result, name)}

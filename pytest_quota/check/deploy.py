@@ -1,42 +1,25 @@
 """Tools and controllers together, stage by stage."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 
-from ..documents.manifests import bad_input
-from ..errors import BadInput
 from ..model import kinds
 from ..model.admission import malformed
 from ..model.errors import NotModelled
 from ..model.manifest import Manifest, dig, group_kind_of
-from ..model.verdict import Cause, Verdict
-from ..simulation.cluster import ControllerId, Existing, SimulatedCluster
+from ..model.verdict import Admitted, Cause, Verdict
+from ..simulation.cluster import ControllerId, SimulatedCluster
 from ..simulation.moves import surged
-from ..simulation.parts import stub
-from ..simulation.settling import Contest, settle
-from ..text import printable
+from ..simulation.parts import Requested
+from ..simulation.settling import Contention, settle
 from .obstacles import Obstacle, RefusedWrite, Stuck, stuck_in
-from .plan import DeployPlan
-from .tools.stages import Intent, Stage, ToolWrite
+from .plan import FRESH, DeployPlan
+from .tools.stages import SENDING, Intent, Stage, ToolWrite
 from .writes import Written, lack, write
 
-_FRESH = Existing(
-    [stub("v1", "ServiceAccount", "default"), stub("v1", "ConfigMap", "kube-root-ca.crt")]
-)
-_SENDING = (Intent.APPLY, Intent.CREATE)
-_MOMENTS = 60
+_SECONDS = 60
 """A finished Job that is kept for no more seconds than this is gone once the deploy is over."""
-
-
-@contextmanager
-def blamed_on(where: object = None) -> Iterator[None]:
-    """Whatever follows would rest on a guess, so there is no going on."""
-    try:
-        yield
-    except NotModelled as error:
-        why = f"not modelled: {error}"
-        raise bad_input(str(where), why) if where else BadInput(printable(why)) from None
 
 
 class Deploy:
@@ -51,9 +34,13 @@ class Deploy:
         self.failures: list[Obstacle] = []
         self.stuck: dict[ControllerId, Stuck] = {}
         """The controllers that are refused now. A later stage may yet make room for them."""
-        self.contests: list[Contest] = []
+        self.contentions: list[Contention] = []
         self.varying: set[str] = set()
         """The namespaces whose LimitRanges gave an object defaults at random."""
+        self.recreated: list[int] = []
+        """The places of the objects that had to be deleted first."""
+        self.not_modelled: dict[int, str] = {}
+        """By place, why the model has no answer for an object. It is then left out."""
         self._plan = plan
         self._exported: dict[str, list[Manifest]] = defaultdict(list)
         for action in exported:
@@ -64,57 +51,57 @@ class Deploy:
         return [*self.failures, *self.stuck.values()]
 
     def run(self, stages: Sequence[Stage]) -> None:
-        for stage in stages:
+        for stage in (each for each in stages if each.actions):
             refusals = self._stage(stage)
             sent = {each.at for each in stage.actions} if self.stuck else ()
             waited = [at for at in self.stuck if at in sent and stage.waits]
-            self.failures += refusals + [
-                self.stuck.pop(at)._replace(when=stage.title) for at in waited
-            ]
+            self.failures += refusals
+            self.failures += [replace(self.stuck.pop(at), when=stage.title) for at in waited]
             if waited:
-                self.run([Stage(stage.on_failure)] if stage.on_failure else [])
+                self.run([Stage(stage.on_failure)])
             if refusals or waited:
-                return
+                break
+        for action in (each for stage in stages for each in stage.actions):
+            self._expire(action)
 
-    def open(self, namespace: str) -> None:
-        if namespace and namespace not in self.cluster.namespaces:
-            contents = self._plan.present.namespaces.get(namespace, _FRESH)
+    def open(self, *namespaces: str) -> None:
+        for namespace in (
+            each for each in namespaces if each and each not in self.cluster.namespaces
+        ):
+            contents = self._plan.present.namespaces.get(namespace, FRESH)
             objects = [*contents.objects, *self._exported[namespace]]
-            with blamed_on():
-                self.cluster = self.cluster.opened(namespace, contents._replace(objects=objects))
+            self.cluster = self.cluster.opened(namespace, contents._replace(objects=objects))
 
     def settle(self) -> None:
-        with blamed_on():
-            self.cluster, contests = settle(self.cluster)
+        self.cluster, contentions = settle(self.cluster)
         earlier, self.stuck = self.stuck, {}
         failed = {each.at for each in self.failures if isinstance(each, Stuck)}
-        for stuck in (each for contest in contests for each in stuck_in(contest)):
+        for stuck in stuck_in(contentions):
             if stuck.at not in failed:
                 race = stuck.race or (earlier[stuck.at].race if stuck.at in earlier else None)
-                self.stuck[stuck.at] = stuck._replace(race=race)
-        self.contests += contests
+                self.stuck[stuck.at] = replace(stuck, race=race)
+        self.contentions += contentions
 
     def _stage(self, stage: Stage) -> list[RefusedWrite]:
         """The tool is taken to be faster than the controllers, unless the opposite is worse."""
-        start, contests, stuck = self.cluster, len(self.contests), self.stuck
+        start, known = (self.cluster, self.stuck), len(self.contentions)
         verdicts, refusals = self._send(stage, keep_up=False)
         self.settle()
-        if len(self.contests) > contests and any(map(_can_lose_a_race, stage.actions)):
-            calm = self.cluster, self.stuck, self.contests
-            self.cluster, self.stuck, self.contests = start, stuck, self.contests[:contests]
+        if len(self.contentions) > known and any(map(_can_lose_a_race, stage.actions)):
+            calm = self.cluster, self.stuck, self.contentions
+            (self.cluster, self.stuck), self.contentions = start, self.contentions[:known]
             raced, more = self._send(stage, keep_up=True)
-            refused = {each.action.place for each in refusals}
-            if lost := {each.action.place for each in more} - refused:
-                refusals = [each._replace(is_raced=each.action.place in lost) for each in more]
+            refused = {each.place for each in refusals}
+            if lost := {each.place for each in more} - refused:
+                refusals = [replace(each, is_raced=each.place in lost) for each in more]
                 verdicts = {
                     p: v + (verdicts.get(p, []) if p in lost else []) for p, v in raced.items()
                 }
                 self.settle()
             else:
-                self.cluster, self.stuck, self.contests = calm
-        failed = {each.action.place for each in self.failures if isinstance(each, RefusedWrite)}
+                self.cluster, self.stuck, self.contentions = calm
+        failed = {each.place for each in self.failures if isinstance(each, RefusedWrite)}
         self.verdicts |= {place: v for place, v in verdicts.items() if place not in failed}
-        self._expire(stage)
         return refusals
 
     def _send(
@@ -125,19 +112,19 @@ class Deploy:
             self.open(action.namespace)
             before, written = self.cluster, self._write(action)
             self.cluster = written.cluster
-            if action.intent not in _SENDING:
+            if action.intent not in SENDING:
                 continue
             if action.place is not None:
                 verdicts[action.place] = written.verdicts
+                self.recreated += [action.place] * written.is_recreated
             if written.defaults_vary:
                 self.varying.add(action.namespace)
             if refusal := written.refusal:
-                sent, needs = (
-                    lack(before, action)
-                    if refusal.cause is Cause.EXCEEDED
-                    else (action.manifest, {})
-                )
-                refusals.append(RefusedWrite(action, refusal, before, sent, needs, stage.title))
+                requested = Requested("", action.manifest)
+                is_room = refusal.cause is Cause.EXCEEDED
+                sent, needs = lack(before, action) if is_room else (action.manifest, {})
+                common = action.at, before, requested, sent, refusal, needs, stage.title
+                refusals.append(RefusedWrite(*common, action.place))
                 if stage.stops_at_refusal:
                     break
             elif keep_up and self.cluster.controller(at := action.at):
@@ -145,26 +132,24 @@ class Deploy:
         return verdicts, refusals
 
     def _write(self, action: ToolWrite) -> Written:
-        located = None if action.place is None else self._plan.objects[action.place]
-        if located and located.malformed and action.intent in _SENDING:
-            return Written([malformed(located.malformed[1])], self.cluster)
-        with blamed_on(located and located.where):
+        given = None if action.place is None else self._plan.inputs.objects[action.place]
+        if given and given.malformed and action.intent in SENDING:
+            return Written([malformed(given.malformed[1])], self.cluster)
+        try:
             return write(self.cluster, action)
+        except NotModelled as error:
+            self.not_modelled[action.place or 0] = str(error)
+            return Written([Admitted(action.manifest)], self.cluster)
 
-    def _expire(self, stage: Stage) -> None:
-        for action in stage.actions:
-            if action.intent in _SENDING and group_kind_of(action.manifest) == kinds.JOB:
-                lifetime = dig(action.manifest, "spec", "ttlSecondsAfterFinished")
-                at = action.at
-                job = self.cluster.controller(at)
-                has_finished = job and job.replicas and at not in self.cluster.busy
-                if has_finished and lifetime is not None and lifetime <= _MOMENTS:
-                    self.cluster = write(self.cluster, action.to(Intent.DELETE)).cluster
+    def _expire(self, action: ToolWrite) -> None:
+        if action.intent in SENDING and group_kind_of(action.manifest) == kinds.JOB:
+            lifetime = dig(action.manifest, "spec", "ttlSecondsAfterFinished")
+            job, is_stuck = self.cluster.controller(action.at), action.at in self.cluster.busy
+            if job and job.replicas and not is_stuck and lifetime in range(_SECONDS + 1):
+                self.cluster = write(self.cluster, action.to(Intent.DELETE)).cluster
 
 
 def _can_lose_a_race(action: ToolWrite) -> bool:
     """Controllers create such objects too, and unlike them a tool does not try again."""
-    return action.intent in _SENDING and group_kind_of(action.manifest) in (
-        kinds.POD,
-        kinds.VOLUME_CLAIM,
-    )
+    is_shared = group_kind_of(action.manifest) in (kinds.POD, kinds.VOLUME_CLAIM)
+    return is_shared and action.intent in SENDING

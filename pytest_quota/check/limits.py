@@ -6,112 +6,126 @@ to those figures until one passes.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
 from ..model import kinds
-from ..model.manifest import Manifest, group_kind_of, merged, name_of
+from ..model.errors import NotModelled
+from ..model.manifest import Manifest, merged
 from ..model.quantity import ZERO, Quantity, quantity
 from ..model.quota import QuotaUsage
-from ..model.resources import Resources, as_text
+from ..model.resources import Resources, as_pairs, as_text
 from ..simulation.admission import Charge, Limit, QuotaId
+from ..simulation.cluster import ControllerId
+from .lifecycle import Lifecycle, Moment, simulated
 from .obstacles import Obstacle, Stuck
-from .plan import DeployPlan
-from .simulation import Simulation
+from .plan import FOREVER, DeployPlan
+from .result import Fix
 
 Limits = dict[Limit, Quantity]
 
+COPIES = 10
+"""No limit is enough for what piles up without end, so there is room for so many old copies."""
 _NO_LIMIT = quantity("1P")
 _CAREFUL_ROUNDS = 12
 """After these, limits are raised by ever larger steps, and may end above the lowest."""
 _MOST_ROUNDS = 40
 
 
+def more_quota(lifecycle: Lifecycle) -> tuple[Fix | None, bool]:
+    """One set of limits under which nothing lacks room, and whether that leaves no finding."""
+    with suppress(NotModelled):  # which the deploy may reach under other limits
+        if (found := sufficient(lifecycle.plan, {}, lasting_usage(lifecycle))) and found[0]:
+            quotas = _by_quota(found[0])
+            several = len({at.namespace for at in quotas} - {""}) > 1
+            names = {at: "/".join(at).lstrip("/") if several else at.name for at in quotas}
+            steps = [f"{names[at]} to {as_pairs(hard)}" for at, hard in quotas.items()]
+            hard = {names[at]: as_text(amounts) for at, amounts in quotas.items()}
+            left = simulated(replace(found[1].plan, most_copies=FOREVER)).failures
+            return Fix(f"raise {' and '.join(steps)}", hard=hard), not left
+    return None, False
+
+
 def with_limits(plan: DeployPlan, limits: Mapping[Limit, Quantity]) -> DeployPlan:
     """Wherever a quota is, in the input or in the cluster."""
-    hard = by_quota(limits)
+    hard = _by_quota(limits)
 
-    def edit(namespace: str, manifest: Manifest) -> Manifest:
-        group_kind = group_kind_of(manifest)
-        if group_kind not in (kinds.RESOURCE_QUOTA, kinds.CLUSTER_QUOTA):
+    def edit(at: ControllerId, manifest: Manifest) -> Manifest:
+        if at.ref.group_kind not in (kinds.RESOURCE_QUOTA, kinds.CLUSTER_QUOTA):
             return manifest
         spec = manifest.get("spec") or {}
         own = (spec.get("quota") or spec).get("hard") or {}
-        new = hard.get(QuotaId(namespace, name_of(manifest)), {})
+        new = hard.get(QuotaId(at.namespace, at.ref.name), {})
         patch = {"hard": {key: text for key, text in as_text(new).items() if key in own}}
         return merged(manifest, {"spec": {"quota": patch} if "quota" in spec else patch})
 
-    return plan.edited(edit, present=True)
+    return replace(plan.edited(edit, present=True), most_copies=COPIES)
 
 
-def by_quota(limits: Mapping[Limit, Quantity]) -> dict[QuotaId, Resources]:
+def _by_quota(limits: Mapping[Limit, Quantity]) -> dict[QuotaId, Resources]:
     found: dict[QuotaId, Resources] = defaultdict(dict)
     for (quota, key), amount in sorted(limits.items()):
         found[quota][key] = amount
     return dict(found)
 
 
-def lasting_usage(simulation: Simulation) -> Limits:
+def lasting_usage(lifecycle: Lifecycle) -> Limits:
     """The most that stays in use if nothing is limited. No sufficient limit is lower."""
-    usages = simulation.at_rest.usages().items()
+    usages = lifecycle.at_rest.usages().items()
     lifted = {(at, key): _NO_LIMIT for at, (quota, _) in usages for key in quota.tracked}
-    free = Simulation(with_limits(simulation.plan, lifted))
-    found = dict.fromkeys(lifted, ZERO)
+    free, found = Lifecycle(with_limits(lifecycle.plan, lifted)), dict.fromkeys(lifted, ZERO)
     for cluster in (free.at_rest, free.at_maximum, free.oldest):
         for at, (_, used) in cluster.usages().items():
-            for key, amount in used.items():
-                found[at, key] = max(found.get((at, key), ZERO), amount)
+            _raise(found, {(at, key): amount for key, amount in used.items()})
     return found
 
 
-def sufficient(
-    plan: DeployPlan, limits: Limits, floors: Limits
-) -> tuple[Limits, Simulation] | None:
-    """`limits` with what has to be raised, and the simulation that lacks no room under them."""
-    raised, simulation, has_chosen = _raised(plan, limits, floors)
-    if simulation is None:
-        return None
-    if has_chosen:  # a limit that was raised by choice may have been made needless since
-        for limit in [each for each in raised if raised[each] != limits.get(each)]:
-            lower = {each: amount for each, amount in raised.items() if each != limit}
-            lower |= {limit: limits[limit]} if limit in limits else {}
-            again, passing, _ = _raised(plan, lower, floors, only=limit)
-            if passing and again.get(limit, ZERO) < raised[limit]:
-                raised, simulation = again, passing
-    return raised, simulation
+def sufficient(plan: DeployPlan, start: Limits, floors: Limits) -> tuple[Limits, Lifecycle] | None:
+    """`start` with what has to be raised, and the simulation that lacks no room under that."""
+    limits, passing, may_be_lower = _search(plan, start, floors)
+    for limit in [each for each in limits if may_be_lower and limits[each] != start.get(each)]:
+        lower = {each: amount for each, amount in limits.items() if each != limit}
+        lower |= {limit: start[limit]} if limit in start else {}
+        again, also_passing, _ = _search(plan, lower, floors, only=limit)
+        if also_passing and again.get(limit, ZERO) < limits[limit]:
+            limits, passing = again, also_passing
+    return (limits, passing) if passing else None
 
 
-def _raised(
+def _search(
     plan: DeployPlan, limits: Limits, floors: Limits, only: Limit | None = None
-) -> tuple[Limits, Simulation | None, bool]:
-    has_chosen = False
+) -> tuple[Limits, Lifecycle | None, bool]:
+    """Also whether it had to pick one of several remedies, which a later one may make needless."""
+    limits, picked = dict(limits), False
     for round_ in range(_MOST_ROUNDS):
-        simulation = Simulation(with_limits(plan, limits))
-        choices = next(filter(None, map(_choices, simulation.moments())), None)
-        if choices is None:
-            return limits, simulation, has_chosen and round_ <= _CAREFUL_ROUNDS
-        if only:
-            choices = [[each for each in ways if set(each) == {only}] for ways in choices]
-            if not all(choices):
-                break
-        forced = [ways for ways in choices if len(ways) == 1]
-        has_chosen |= not forced
-        limits, rank = dict(limits), 2 ** max(0, round_ - _CAREFUL_ROUNDS) - 1
-        growth = partial(_growth, simulation.at_rest.usages())
-        for ways in forced if forced and not rank else choices:
-            ways.sort(key=growth)
-            for needs in ways[: rank + 1]:
-                for limit, amount in needs.items():
-                    limits[limit] = max(amount, floors.get(limit, ZERO), limits.get(limit, ZERO))
-    return limits, None, has_chosen
+        lifecycle = simulated(with_limits(plan, limits))
+        deadlocks = next(filter(None, (_remedies(lifecycle.obstacles(m)) for m in Moment)), None)
+        if deadlocks is None:
+            return limits, lifecycle, picked and round_ <= _CAREFUL_ROUNDS
+        deadlocks = [[n for n in each if not only or set(n) == {only}] for each in deadlocks]
+        if not all(deadlocks):
+            break
+        unavoidable = [remedies for remedies in deadlocks if len(remedies) == 1]
+        picked |= not unavoidable
+        at_once = 2 ** max(0, round_ - _CAREFUL_ROUNDS)
+        growth = partial(_growth, lifecycle.at_rest.usages())
+        for remedies in unavoidable if unavoidable and at_once == 1 else deadlocks:
+            for needs in sorted(remedies, key=growth)[:at_once]:
+                _raise(limits, {k: max(n, floors.get(k, ZERO)) for k, n in needs.items()})
+    return limits, None, False
 
 
-def _choices(obstacles: Iterable[Obstacle]) -> list[list[Charge]]:
-    """For each deadlock, the ways out of it: letting any one controller go on may free the rest."""
+def _raise(limits: Limits, to: Limits) -> None:
+    limits.update({limit: max(amount, limits.get(limit, ZERO)) for limit, amount in to.items()})
+
+
+def _remedies(obstacles: Iterable[Obstacle]) -> list[list[Charge]]:
+    """For each deadlock, the limits at which one controller could go on, and so free the rest."""
     found: dict[int, list[Charge]] = defaultdict(list)
-    for each in obstacles:
-        if each.needs:
-            found[id(each.contest if isinstance(each, Stuck) else each)].append(each.needs)
+    for each in (each for each in obstacles if each.needs):
+        found[id(each.contention if isinstance(each, Stuck) else each)].append(each.needs)
     return list(found.values())
 
 

@@ -11,20 +11,21 @@ from ..model import kinds
 from ..model.cluster_quota import ClusterStatus
 from ..model.context import Context
 from ..model.errors import MalformedQuantity
-from ..model.manifest import GroupKind, Manifest, group_kind_of, name_of
+from ..model.manifest import GroupKind, Manifest, dig, group_kind_of, merged, name_of
 from ..model.quota import Quota, Status
-from ..model.resources import total
+from ..model.resources import as_pairs, as_text, increase, total
 from ..model.selection import ClusterQuotaIndex
-from ..model.usage import kinds_behind
-from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, pod_of
+from ..model.usage import COMPUTE_KEYS, kinds_behind
+from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, owner_of, pod_of
 from ..simulation.cluster import Existing
 from ..simulation.parts import stub
 from ..sources.source import Source, Unavailable
 from ..text import printable
-from .inputs import namespace_for
+from .inputs import QUOTAS, namespace_for
 from .plan import Present
+from .webhooks import WEBHOOKS
 
-_QUOTAS = {kinds.RESOURCE_QUOTA, kinds.CLUSTER_QUOTA}
+_Unread = dict[tuple[str, GroupKind], str]
 _WHOLE = {*WORKLOADS, CONTROLLER_REVISION, kinds.AUTOSCALER, kinds.DEVICE_CLAIM_TEMPLATE}
 _ALWAYS = {*_WHOLE, kinds.LIMIT_RANGE, kinds.POD, kinds.VOLUME_CLAIM}
 _LINKS = {
@@ -38,8 +39,10 @@ _CLASS_FIELDS = {
 
 
 def read_present(
-    source: Source, manifests: Sequence[Manifest], default: str, notes: list[str], helm: bool
+    source: Source, manifests: Sequence[Manifest], default: str, helm: bool
 ) -> tuple[Context, Present]:
+    notes: list[str] = []
+    unread: _Unread = {}
     context = replace(source.context, kinds=kinds_with(manifests, source.context.kinds))
     written: dict[str, set[GroupKind]] = {default: {kinds.SECRET}} if helm else {}
     for manifest in manifests:
@@ -52,23 +55,27 @@ def read_present(
 
     found = {name: source.namespaces(name) for name in written}
     existing = [name for name in written if _exists(source, name, found[name], coming)]
-    shared = _cluster_quotas(source, {name: found[name] is not None for name in existing}, notes)
+    shared = _cluster_quotas(source, {name: found[name] is not None for name in existing}, unread)
     index = reduce(ClusterQuotaIndex.with_quota, shared.values(), ClusterQuotaIndex())
-    namespaces, outside = {}, list(_classes(source, manifests, notes))
+    namespaces, outside = {}, list(_unnamespaced(source, manifests, unread))
     for name in existing:
         manifest = (found[name] or {}).get(name) or stub("v1", "Namespace", name)
         outside += (found[name] or {}).values()
-        over = (
-            [shared[each] for each in index.selecting(manifest)]
-            if found[name]
-            else [*shared.values()]
-        )
-        namespaces[name] = _contents(source, context, name, written[name] | counted, over, notes)
+        over = [shared[each] for each in (index.selecting(manifest) if found[name] else shared)]
+        objects, missing = _contents(source, context, name, written[name] | counted, over)
+        namespaces[name] = seen = _as_admission_sees(name, objects, over, missing, context, notes)
+        # A dump is taken at its word, unless it shows that something is left out of it.
+        shown = {owner.group_kind for owner in map(owner_of, objects) if owner}
+        shown |= {kinds.POD for used in seen.unseen.values() if {"pods", *COMPUTE_KEYS} & {*used}}
+        for kind, why in missing.items():
+            if kind in _ALWAYS and (why or kind in shown):
+                unread[name, kind] = why or "the dump has none"
     elsewhere = {
         name: total(*(s.used for at, s in ClusterStatus.read(each)[1].items() if at not in written))
         for name, each in shared.items()
     }
-    return context, Present([*outside, *shared.values()], namespaces, elsewhere)
+    cluster = [*outside, *shared.values()]
+    return context, Present(cluster, namespaces, elsewhere, unread, notes, source.kubectl)
 
 
 def _exists(source: Source, name: str, found: object, coming: Container[str]) -> bool:
@@ -83,14 +90,14 @@ def _exists(source: Source, name: str, found: object, coming: Container[str]) ->
 
 
 def _counted_by(manifest: Manifest, context: Context) -> frozenset[GroupKind]:
-    if group_kind_of(manifest) in _QUOTAS:
+    if group_kind_of(manifest) in QUOTAS:
         with suppress(MalformedQuantity):
             return Quota.read(manifest, context).kinds
     return frozenset()
 
 
 def _cluster_quotas(
-    source: Source, labelled: dict[str, bool], notes: list[str]
+    source: Source, labelled: dict[str, bool], unread: _Unread
 ) -> dict[str, Manifest]:
     """`labelled` tells of each namespace whether its labels can be read."""
     try:
@@ -101,7 +108,7 @@ def _cluster_quotas(
             try:
                 listed += source.cluster_quotas(name)
             except Unavailable as error:
-                notes.append(f"cluster quotas are left out: {error}")
+                unread[name, kinds.CLUSTER_QUOTA] = str(error)
     by_labels = all(labelled.values())
     return {name_of(each): _as_seen_from(each, labelled, by_labels) for each in listed}
 
@@ -117,55 +124,67 @@ def _as_seen_from(quota: Manifest, namespaces: Container[str], by_labels: bool) 
     return {**quota, "spec": {**quota["spec"], "selector": selector}}
 
 
-def _classes(source: Source, manifests: Sequence[Manifest], notes: list[str]) -> Iterator[Manifest]:
-    for group_kind in kinds.CLASSES:
+def _unnamespaced(
+    source: Source, manifests: Sequence[Manifest], unread: _Unread
+) -> Iterator[Manifest]:
+    """A class that cannot be read is taken to exist."""
+    for group_kind in (*kinds.CLASSES, WEBHOOKS):
         try:
-            yield from source.objects(group_kind, "")
+            yield from source.objects(group_kind, "", whole=True)
         except Unavailable as error:
-            notes.append(f"any {group_kind.kind} is taken to exist and to change nothing: {error}")
-            with suppress(KeyError):
-                api_version, field = _CLASS_FIELDS[group_kind]
-                pods = (pod_of(m) if group_kind_of(m) in WORKLOADS else m for m in manifests)
-                specs = (pod.get("spec") or {} for pod in pods if group_kind_of(pod) == kinds.POD)
-                for name in sorted(filter(None, {spec.get(field) for spec in specs})):
-                    yield stub(api_version, group_kind.kind, name)
+            unread["", group_kind] = str(error)
+            api_version, field = _CLASS_FIELDS.get(group_kind, ("", ""))
+            pods = (pod_of(m) if group_kind_of(m) in WORKLOADS else m for m in manifests)
+            names = {dig(pod, "spec", field) for pod in pods if group_kind_of(pod) == kinds.POD}
+            yield from (stub(api_version, group_kind.kind, n) for n in sorted(filter(None, names)))
 
 
 def _contents(
-    source: Source,
-    context: Context,
-    namespace: str,
-    wanted: set[GroupKind],
-    shared: Sequence[Manifest],
-    notes: list[str],
-) -> Existing:
-    quotas = list(source.objects(kinds.RESOURCE_QUOTA, namespace))
-    counted = {kind for each in (*quotas, *shared) for kind in _counted_by(each, context)}
-    objects = list(quotas)
-    unknown: set[GroupKind] = set()
-    for group_kind in sorted((_ALWAYS | wanted | counted) - _QUOTAS):
-        why = "" if source.covers(group_kind, namespace) else "the dump has none"
+    source: Source, context: Context, namespace: str, wanted: set[GroupKind], shared: list[Manifest]
+) -> tuple[list[Manifest], dict[GroupKind, str]]:
+    """The objects, and the kinds that are missing, each with the error if there was one."""
+    objects, missing = list(source.objects(kinds.RESOURCE_QUOTA, namespace)), {}
+    counted = {kind for each in (*objects, *shared) for kind in _counted_by(each, context)}
+    for group_kind in sorted((_ALWAYS | wanted | counted) - QUOTAS):
+        if not source.covers(group_kind, namespace):
+            missing[group_kind] = ""
         try:
             objects += list(source.objects(group_kind, namespace, whole=group_kind in _WHOLE))
         except Unavailable as error:
-            why = str(error)
-        if why:
-            unknown.add(group_kind)
-        if why and (group_kind in counted or source.covers(group_kind, namespace)):
-            notes.append(f"in {namespace}, only quotas' status tells of {group_kind.kind}: {why}")
+            missing[group_kind] = str(error)
+    return objects, missing
 
-    reported = {name_of(each): Status.read(each.get("status")) for each in quotas}
-    for each in shared:
-        if entry := ClusterStatus.read(each).namespaces.get(namespace):
-            reported.setdefault(name_of(each), entry)
-    unseen = {
-        name: {k: v for k, v in status.used.items() if unknown & set(kinds_behind(k, context))}
-        for name, status in reported.items()
-    }
+
+def _as_admission_sees(
+    namespace: str,
+    objects: list[Manifest],
+    shared: list[Manifest],
+    missing: dict[GroupKind, str],
+    context: Context,
+    notes: list[str],
+) -> Existing:
+    """Admission goes by a quota's status. Where that is the kinder, a recount may come first."""
+    unseen, lowered = {}, []
+    for each in [*shared, *(m for m in objects if group_kind_of(m) == kinds.RESOURCE_QUOTA)]:
+        quota, title = Quota.read(each, context), f"{name_of(each)} in {namespace}"
+        if group_kind_of(each) == kinds.CLUSTER_QUOTA:
+            status = ClusterStatus.read(each).namespaces.get(namespace, Status({}, {}))
+        else:
+            status = Status.read(each.get("status"))
+        if excess := quota.share(increase(quota.count(objects, context), status.used)):
+            unseen[quota.name] = excess
+        for key, amount in excess.items():
+            lacking = [kind.kind for kind in kinds_behind(key, context) if kind in missing]
+            why = f"no {lacking[0]} could be read" if lacking else "it has drifted"
+            notes.append(
+                f"the status of {title} has {key}={amount} more than the objects explain, "
+                f"because {why}; that counts, as admission goes by the status"
+            )
+        lower = {key: n for key, n in status.hard.items() if n < quota.hard.get(key, n)}
+        if lower and group_kind_of(each) == kinds.RESOURCE_QUOTA:
+            notes.append(f"the status of {title} has drifted: it still limits {as_pairs(lower)}")
+            lowered.append(merged(each, {"spec": {"hard": as_text(lower)}}))
     # Without these, a controller would not find its pods, and would make them all again.
     held = {group_kind_of(each) for each in objects}
     links = {kinds.POD} | {link for owner, link in _LINKS.items() if owner in held}
-    if not (whole := links.isdisjoint(unknown)) and held & WORKLOADS:
-        missing = " and ".join(sorted(kind.kind for kind in links & unknown))
-        notes.append(f"in {namespace}, new pods count beside all old ones: no {missing} is known")
-    return Existing(objects, {name: used for name, used in unseen.items() if used}, whole)
+    return Existing([*objects, *lowered], unseen, links.isdisjoint(missing))

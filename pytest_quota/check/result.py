@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from ..documents.yaml_writer import to_yaml
 from ..text import counted, lines, paragraphs, table
-from .finding import Finding
+from .finding import Finding, Report, message_of, title_of
 
 AmountTexts = Mapping[str, str]
 
@@ -31,6 +32,9 @@ class Fix:
     strategy: Mapping[str, int] = field(default_factory=dict)
     patch: Mapping[str, Any] = field(default_factory=dict)
     """A JSON merge patch for the workload."""
+    target: str = ""
+    operations: Sequence[Mapping[str, Any]] = ()
+    """A JSON patch for the target, where a merge patch for the workload would not do."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,10 @@ class Predicted:
 
     @property
     def title(self) -> str:
-        return f"{self.kind}/{self.name}" + (f" in {self.namespace}" if self.namespace else "")
+        return title_of(self.kind, self.namespace, self.name)
 
     @property
-    def gist(self) -> str:
+    def headline(self) -> str:
         """The answer in a few words, by which two predictions are compared."""
         raise NotImplementedError
 
@@ -58,7 +62,7 @@ class Predicted:
             yield f"known defect {flag.id}: {flag.symptom} ({flag.link}); correct: {flag.correct}"
 
     def explained(self) -> str:
-        return lines([f"{self.title}: {self.gist}", *(f"  {t}" for t in self.explanation())])
+        return lines([f"{self.title}: {self.headline}", *(f"  {t}" for t in self.explanation())])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +70,7 @@ class Explained(Predicted):
     """An answer that can be a finding."""
 
     causes: tuple[str, ...] = ()
-    """What sets the cost of the pod that there is no room for."""
+    """Where the figures of the refused object come from."""
     order: tuple[str, ...] = ()
     """If it depends on the order: the steps that lead to it, and then how another order ends."""
     fixes: tuple[Fix, ...] = ()
@@ -94,7 +98,7 @@ class ObjectResult(Explained):
     """False for a hook that is not due, and for whatever comes after the deploy has failed."""
 
     @property
-    def gist(self) -> str:
+    def headline(self) -> str:
         refused = f"refused {self.when}".strip()
         return "admitted" if self.admitted else f"{refused} with {self.code}: {self.message}"
 
@@ -113,7 +117,7 @@ class QuotaStatus(Predicted):
     """With every autoscaler at its maximum and every CronJob running, as far as they fit."""
 
     @property
-    def gist(self) -> str:
+    def headline(self) -> str:
         shown = f"hard {_pairs(self.hard)}; used {_pairs(self.used)}"
         stale = self.used_until_recount != self.used
         return f"{shown}, but until a recount {_pairs(self.used_until_recount)}" if stale else shown
@@ -131,7 +135,7 @@ class Workload(Explained):
     reason: str = ""
 
     @property
-    def gist(self) -> str:
+    def headline(self) -> str:
         return f"a rollout {'is slowed' if self.rollout == 'slowed' else self.rollout}"
 
     def costs(self) -> tuple[str, str]:
@@ -156,7 +160,7 @@ class Shortfall(Explained):
     """Whether it is history, such as old ReplicaSets, that takes the room."""
 
     @property
-    def gist(self) -> str:
+    def headline(self) -> str:
         return f"gets {self.created:,} of {counted(self.wanted, self.creates)} {self.when}".strip()
 
     def details(self) -> Iterator[str]:
@@ -167,22 +171,32 @@ class Shortfall(Explained):
 @dataclass(frozen=True, repr=False)
 class CheckResult:
     kubernetes: str
-    verdicts: tuple[ObjectResult, ...]
-    quotas: tuple[QuotaStatus, ...]
-    workloads: tuple[Workload, ...]
-    shortfalls: tuple[Shortfall, ...]
-    notes: tuple[str, ...]
+    verdicts: tuple[ObjectResult, ...] = ()
+    quotas: tuple[QuotaStatus, ...] = ()
+    workloads: tuple[Workload, ...] = ()
+    shortfalls: tuple[Shortfall, ...] = ()
+    notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
+    unknowns: tuple[Finding, ...] = ()
+    """What was not seen, and could turn "fits" into "does not fit"."""
+    accepted: tuple[Finding, ...] = ()
+    """The findings and unknowns that a waiver accepts."""
+    answer: str = field(init=False)
+    tool: str = "kubectl"
     fixes: tuple[Fix, ...] = ()
-    """The limits that are enough for the whole deploy, if some are too low."""
+    """The limits that cure every finding, if some do."""
     limited: bool = True
     """Whether any quota or LimitRange applied to anything."""
     size: tuple[Mapping[str, Any], ...] | None = None
     """If they were asked for, the smallest quotas. All else is as it would be under them."""
 
+    def __post_init__(self) -> None:
+        answer = "does not fit" if self.findings else "cannot tell" if self.unknowns else "fits"
+        object.__setattr__(self, "answer", answer)
+
     @property
     def ok(self) -> bool:
-        return not self.findings
+        return not (self.findings or self.unknowns)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -196,28 +210,31 @@ class CheckResult:
             *(w for w in self.workloads if w.rollout == "stalls" and w.title not in short),
         ]
 
-    def _summary(self) -> str:
+    def report(self) -> Report:
+        notes = [
+            *self.notes,
+            *(f"{f.subject}: {f.rule} is accepted: {f.reason}" for f in self.accepted),
+        ]
+        tally = {"finding": self.findings, "unknown": self.unknowns, "accepted item": self.accepted}
         fits = "all fits" if self.limited else "nothing was limited"
-        found = counted(len(self.findings), "finding") if self.findings else fits
+        parts = [fits if self.ok else self.answer]
+        parts += [counted(len(found), noun) for noun, found in tally.items() if found]
         checked = f"{counted(len(self.verdicts), 'object')}, {counted(len(self.quotas), 'quota')}"
-        return f"Kubernetes {self.kubernetes}, {checked}: {found}"
+        summary = f"Kubernetes {self.kubernetes}, {checked}: {', '.join(parts)}"
+        titles = [each.title for each in self.verdicts]
+        return Report([*self.findings, *self.unknowns], summary, notes, titles)
 
     def __repr__(self) -> str:
-        heads = (f"{each.subject}: {each.text.splitlines()[0]}" for each in self.findings[:10])
-        return lines([self._summary(), *heads])
-
-    def _as_quotas(self) -> str:
-        """Whatever else there is to say becomes comments, so that it can be applied as it is."""
-        said = [
-            *(each.explained() for each in self.problems()),
-            lines(f"note: {n}" for n in self.notes),
-        ]
-        comments = "".join(f"# {line}\n" for text in said for line in text.splitlines())
-        return (comments + "---\n".join(map(to_yaml, self.size or ()))).rstrip()
+        findings, summary, *_ = self.report()
+        return lines([summary, *(f"{f.subject}: {f.text.splitlines()[0]}" for f in findings[:10])])
 
     def __str__(self) -> str:
-        if self.size is not None:
-            return self._as_quotas()
+        _, summary, notes, _ = self.report()
+        rest = [*map(message_of, self.unknowns), lines(f"note: {note}" for note in notes)]
+        if self.size is not None:  # all else becomes comments, so that it can be applied as it is
+            said = [*(each.explained() for each in self.problems()), *rest]
+            comments = "".join(f"# {line}\n" for text in said for line in text.splitlines())
+            return (comments + "---\n".join(map(to_yaml, self.size))).rstrip()
         short = {each.title for each in self.shortfalls if not each.piles_up}
         quotas = (
             (q.namespace, q.name, key, q.used.get(key, "-"), q.used_at_most.get(key, "-"), hard)
@@ -234,13 +251,15 @@ class CheckResult:
             *self.shortfalls,
             *(w for w in self.workloads if w.defects or (w.reason and w.title not in short)),
         ]
+        shared = (fix for each in self.problems() for fix in each.fixes if fix.hard)
+        effect = "fix for the whole deploy" if self.fixes else "fix for the lack of room alone"
         return paragraphs(
             table("NAMESPACE QUOTA RESOURCE USED AT-MOST HARD", quotas),
             table("NAMESPACE WORKLOAD ROLLOUT STEADY PEAK", workloads),
             *(_without_limits(answer).explained() for answer in notable),
-            lines(f"fix for the whole deploy: {fix.description}" for fix in self.fixes),
-            lines(f"note: {note}" for note in self.notes),
-            self._summary(),
+            lines(f"{effect}: {fix.description}" for fix in self.fixes or islice(shared, 1)),
+            *rest,
+            summary,
         )
 
 

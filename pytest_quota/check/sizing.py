@@ -4,35 +4,36 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..documents.manifests import Located
 from ..documents.position import Position
-from ..errors import BadInput
 from ..model import kinds
 from ..model.devices import DEVICE_CLASS_KEY
+from ..model.errors import NotModelled
 from ..model.manifest import Manifest, Ref, merged
 from ..model.quota import Quota, unspecified
 from ..model.resources import Resources
 from ..simulation.admission import QuotaId
 from ..simulation.parts import stub
 from .costs import created_by
+from .inputs.objects import InputObject
+from .lifecycle import Lifecycle
 from .limits import lasting_usage, sufficient, with_limits
-from .plan import DeployPlan
-from .simulation import Simulation
+from .plan import FOREVER, DeployPlan
 
 NAME = "quota"
 _AMOUNTS = ("requests.", "limits.")
 _COUNTS = ("pods", "persistentvolumeclaims", "services.loadbalancers", "services.nodeports")
 
 
-def sized(plan: DeployPlan) -> tuple[DeployPlan, list[Manifest]]:
+def sized(plan: DeployPlan) -> tuple[DeployPlan, tuple[Manifest, ...]]:
     """The plan under those quotas, and the quotas. One that exists keeps its keys and scopes."""
-    new = [Located(each, Position("--size")) for each in _missing_quotas(Simulation(plan))]
-    plan = replace(plan, objects=[*plan.objects, *new])
-    floors = lasting_usage(Simulation(plan))
+    missing = _missing_quotas(Lifecycle(plan))
+    new = [InputObject(each, Position("--size"), is_beside=True) for each in missing]
+    plan = plan.sending([*plan.inputs.objects, *new])
+    floors = lasting_usage(Lifecycle(plan))
     if not (found := sufficient(plan, floors, floors)):
-        raise BadInput("not modelled: no limits were found under which the deploy comes to rest")
-    limits, simulation = found
-    cluster = simulation.at_rest
+        raise NotModelled("a deploy that comes to rest under none of the limits that were tried")
+    limits, lifecycle = found
+    cluster = lifecycle.at_rest
 
     def stored(at: QuotaId) -> Manifest:
         state = cluster.namespaces[at.namespace].state if at.namespace else cluster.outside
@@ -40,20 +41,19 @@ def sized(plan: DeployPlan) -> tuple[DeployPlan, list[Manifest]]:
         manifest = state.get(Ref(kind, at.name)) or {}
         is_named = at.namespace and not at.namespace == plan.namespace == "default"
         metadata = {"name": at.name} | ({"namespace": at.namespace} if is_named else {})
-        return {key: manifest[key] for key in ("apiVersion", "kind")} | {
-            "metadata": metadata,
-            "spec": manifest.get("spec"),
-        }
+        spec = manifest.get("spec")
+        return stub(manifest["apiVersion"], kind.kind, "", metadata=metadata, spec=spec)
 
-    return with_limits(plan, limits), list(map(stored, cluster.usages()))
+    quotas = tuple(map(stored, cluster.usages()))
+    return replace(with_limits(plan, limits), most_copies=FOREVER), quotas
 
 
-def _missing_quotas(simulation: Simulation) -> Iterator[Manifest]:
+def _missing_quotas(lifecycle: Lifecycle) -> Iterator[Manifest]:
     """One for each namespace that has none, with a key for each resource that is asked for."""
-    context = simulation.plan.context
+    context = lifecycle.plan.context
     costs: dict[str, list[tuple[Manifest, Resources]]] = defaultdict(list)
-    for action, located in zip(simulation.actions, simulation.plan.objects, strict=True):
-        namespace = simulation.at_rest.namespaces.get(action.namespace)
+    for action, located in zip(lifecycle.actions, lifecycle.plan.inputs.objects, strict=True):
+        namespace = lifecycle.at_rest.namespaces.get(action.namespace)
         if namespace and not (namespace.admission.quotas or located.malformed):
             for stored in created_by(action.manifest, namespace):
                 costs[namespace.name].append((stored.manifest, namespace.admission.usage(stored)))

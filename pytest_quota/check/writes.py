@@ -1,11 +1,12 @@
 """One write of a deploy tool, on the simulated cluster."""
 
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
 from ..model import kinds
 from ..model.errors import NotModelled
-from ..model.manifest import Manifest, Ref, dig, group_kind_of, merged, name_of, ref_of
+from ..model.manifest import Manifest, dig, group_kind_of, items, merged, name_of, ref_of
 from ..model.request import Create, Delete, Request, Update
 from ..model.validation.quota import quota_problems
 from ..model.verdict import Admitted, Cause, Refusal, Verdict
@@ -13,8 +14,8 @@ from ..model.workloads import WORKLOADS, is_within, pod_of, same_template
 from ..simulation.admission import Charge, admits_at_random
 from ..simulation.cluster import ControllerId, SimulatedCluster
 from ..simulation.moves import needs
-from ..simulation.parts import Blueprint
-from .tools.stages import Intent, ToolWrite
+from ..simulation.parts import Requested
+from .tools.stages import SENDING, Intent, ToolWrite
 
 
 class Written(NamedTuple):
@@ -22,6 +23,8 @@ class Written(NamedTuple):
     """Every answer that the server may give, led by the one that is acted on."""
     cluster: SimulatedCluster
     defaults_vary: bool = False
+    is_recreated: bool = False
+    """Whether an object that cannot be updated had to be deleted first."""
 
     @property
     def refusal(self) -> Refusal | None:
@@ -35,6 +38,9 @@ def write(cluster: SimulatedCluster, action: ToolWrite) -> Written:
     old = cluster.namespaces[namespace].state.get(ref := ref_of(manifest))
     if intent is Intent.DELETE:
         return _sent(cluster, namespace, Delete(ref, 0)) if old else _untouched(cluster, manifest)
+    if intent in (Intent.KEEP, Intent.PRUNE):
+        copies = action.copies if intent is Intent.KEEP else 0
+        return _untouched(cluster.with_copies(action.at, copies), manifest)
     if intent is Intent.FINISH:
         if not (old and ref.group_kind == kinds.POD):
             return _untouched(cluster, manifest)
@@ -48,7 +54,7 @@ def write(cluster: SimulatedCluster, action: ToolWrite) -> Written:
 def lack(cluster: SimulatedCluster, action: ToolWrite) -> tuple[Manifest, Charge]:
     """A refused object with its defaults, and the limits at which there would be room for it."""
     namespace = cluster.namespaces[action.namespace]
-    stored = namespace.admission.judge(Blueprint("", action.manifest)).stored
+    stored = namespace.admission.judge(Requested("", action.manifest)).stored
     new = stored.manifest if stored else action.manifest
     old = namespace.state.get(ref_of(new)) if action.intent is Intent.APPLY else None
     increases = {
@@ -81,7 +87,7 @@ def _replaced(cluster: SimulatedCluster, namespace: str, old: Manifest, new: Man
         update = merged(new, {"spec": {"replicas": dig(old, "spec", "replicas")}})
     else:
         update = new
-    if group_kind != kinds.JOB or same_template(pod_of(new), pod_of(old)):
+    if not _changes_a_fixed_template(old, new):
         with suppress(NotModelled):
             written = _sent(cluster, namespace, Update(update))
             causes = {each.cause for each in written.verdicts if isinstance(each, Refusal)}
@@ -91,7 +97,17 @@ def _replaced(cluster: SimulatedCluster, namespace: str, old: Manifest, new: Man
                 )
     without = _sent(cluster, namespace, Delete(ref_of(old), 0)).cluster
     written = _sent(without, namespace, Create(new))
-    return written._replace(cluster=cluster) if written.refusal else written
+    return (
+        written._replace(cluster=cluster)
+        if written.refusal
+        else written._replace(is_recreated=True)
+    )
+
+
+def _changes_a_fixed_template(old: Manifest, new: Manifest) -> bool:
+    if group_kind_of(new) == kinds.STATEFUL_SET:
+        return not is_within(*(items(each, "spec", "volumeClaimTemplates") for each in (new, old)))
+    return group_kind_of(new) == kinds.JOB and not same_template(pod_of(new), pod_of(old))
 
 
 def _without_spare_claims(
@@ -104,23 +120,20 @@ def _without_spare_claims(
     if dig(new, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") != "Delete":
         return cluster
     first = dig(new, "spec", "ordinals", "start") or 0
-    pods = min(
-        sum(each.pods for each in controller.revisions), cluster.namespaces[namespace].state.writes
-    )
+    pods = sum(each.pods for each in controller.revisions)
     for template in controller.claim_templates:
-        for replica in range(controller.replicas, pods):
-            ref = Ref(
-                kinds.VOLUME_CLAIM, f"{name_of(template.blueprint.manifest)}-{first + replica}"
-            )
-            if cluster.namespaces[namespace].state.get(ref):
-                cluster = _sent(cluster, namespace, Delete(ref)).cluster
+        pattern = re.escape(name_of(template.requested.manifest)) + "-([0-9]{1,10})"
+        for claim in cluster.namespaces[namespace].state.all_of(kinds.VOLUME_CLAIM):
+            found = re.fullmatch(pattern, name_of(claim))
+            if found and controller.replicas <= int(found[1]) - first < pods:
+                cluster = _sent(cluster, namespace, Delete(ref_of(claim))).cluster
     return cluster
 
 
 def _outside(cluster: SimulatedCluster, action: ToolWrite) -> Written:
     """No quota judges an object that is in no namespace, and deleting one frees nothing."""
     intent, manifest = action.intent, action.manifest
-    if intent in (Intent.DELETE, Intent.FINISH):
+    if intent not in SENDING:
         return _untouched(cluster, manifest)
     if group_kind_of(manifest) == kinds.CLUSTER_QUOTA:
         problems = quota_problems(None, {"spec": manifest["spec"]["quota"]}, cluster.context.rules)

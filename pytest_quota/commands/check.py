@@ -1,61 +1,64 @@
 """`pytest-quota check`"""
 
 import gc
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import fields
+from typing import Any
 
 from ..check import check_manifests
 from ..check.formats import FORMATS
-from ..check.tools import TOOLS
+from ..check.options import TOOLS, Options
 from ..model.release import NEWEST_RUN
-from .inputs import add_input_options, input_options
 from .output import add_output_option, show
+
+CANNOT_TELL = 2
+_REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "paths",
-        nargs="+",
-        metavar="PATH",
-        help="a file, folder, chart or kustomization, or - for standard input",
-    )
+    what = "a file, folder, chart or kustomization, or - for standard input"
+    add("paths", nargs="+", metavar="PATH", help=what)
     add("-n", "--namespace", help="of objects that name none (default: as kubectl)")
     add("--kube-version", metavar="VERSION", help=f"the release to predict (default: {NEWEST_RUN})")
     add("--kube-context", metavar="NAME", help="start from this cluster's quotas and objects")
-    add(
-        "--from",
-        dest="dumps",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="start from this dump of a cluster",
-    )
-    add(
-        "--deploy-with",
-        choices=TOOLS,
-        help="the tool that sends the objects (default: as their annotations suggest)",
-    )
+    add("--kubeconfig", metavar="FILE", help="the file that holds that context")
+    add("--from", dest="dumps", metavar="PATH", help="start from this dump of one", **_REPEATED)
+    add("--deploy-with", choices=TOOLS, help="the tool that sends the objects")
+    add("--prune", action="store_true", help="the tool deletes what the deploy no longer has")
+    add("--in-order", action="store_true", help="create strictly in the order given")
+    add("--nodes", type=int, metavar="N", help="how many nodes a DaemonSet runs on")
     add("--size", action="store_true", help="print the smallest quota that is enough")
     add("--strict", action="store_true", help="make every note a finding")
-    add("--nodes", type=int, metavar="N", help="how many nodes a DaemonSet runs on")
-    add("--in-order", action="store_true", help="create strictly in the order given")
+    what = "a waiver file, which accepts findings or unknowns"
+    add("--waivers", "--quota-known-defects", metavar="FILE", help=what)
     add_output_option(parser, *FORMATS)
-    add_input_options(parser)
+
+    add = parser.add_argument_group("folders, Helm charts and OpenShift Templates").add_argument
+    add("--exclude", metavar="PATTERN", help="leave out files, as in .gitignore", **_REPEATED)
+    add("-f", "--values", metavar="FILE", help="values for a chart", **_REPEATED)
+    add("--set", dest="set_values", metavar="KEY=VALUE", help="a value for a chart", **_REPEATED)
+    add("--release", metavar="NAME", help="the Helm release (default: the chart's name)")
+    add("--upgrade", action="store_true", help="render for an upgrade, not an install")
+    what = "how many revisions Helm keeps (default: %(default)s)"
+    add("--history-max", type=int, default=Options.history_max, metavar="N", help=what)
+    what = "a parameter of a Template"
+    add("-p", "--param", dest="params", type=_pair, metavar="NAME=VALUE", help=what, **_REPEATED)
+    add("--param-file", dest="param_files", metavar="FILE", help="lines of NAME=VALUE", **_REPEATED)
 
 
 def run(arguments: Namespace) -> int:
     gc.set_threshold(1_000_000)  # nearly all that is allocated stays, so collecting is wasted time
-    result = check_manifests(
-        *arguments.paths,
-        namespace=arguments.namespace,
-        kube_version=arguments.kube_version,
-        kube_context=arguments.kube_context,
-        nodes=arguments.nodes,
-        in_order=arguments.in_order,
-        dumps=arguments.dumps,
-        deploy_with=arguments.deploy_with,
-        strict=arguments.strict,
-        size=arguments.size,
-        **input_options(arguments),
-    )
-    return show(result, arguments.output, FORMATS.get(arguments.output))
+    keywords = {each.name: getattr(arguments, each.name) for each in fields(Options)}
+    keywords["params"] = dict(arguments.params)
+    result = check_manifests(*arguments.paths, **keywords)
+    render = FORMATS.get(arguments.output)
+    code = show(result, arguments.output, (lambda _: render(result.report())) if render else None)
+    return CANNOT_TELL if result.unknowns and not result.findings else code
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ArgumentTypeError("write it as NAME=VALUE")
+    return name, value

@@ -13,6 +13,8 @@ from .limits import MOST_BYTES, Unreadable
 from .position import Position
 from .yaml_stream import yaml_documents
 
+_TOO_LARGE = f"is larger than {MOST_BYTES >> 20} MiB"
+
 
 class Document(NamedTuple):
     content: Any
@@ -40,6 +42,8 @@ def read_file(path: Path) -> list[Document]:
 
 def read_text(path: Path) -> str:
     try:
+        if path.stat().st_size > MOST_BYTES:
+            raise BadInput(f"{path} {_TOO_LARGE}")
         with path.open("rb") as stream:
             return stream_text(stream, str(path))
     except OSError as error:
@@ -75,7 +79,7 @@ def _source_comments(text: str) -> Iterator[tuple[int, str]]:
 def stream_text(stream: BinaryIO, name: str) -> str:
     data = stream.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
-        raise BadInput(f"{name} is larger than {MOST_BYTES >> 20} MiB")
+        raise BadInput(f"{name} {_TOO_LARGE}")
     # Files joined by `cat` keep their byte-order marks.
     return data.decode(json.detect_encoding(data), "replace").replace("\n\ufeff", "\n")
 

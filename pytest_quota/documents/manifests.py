@@ -79,7 +79,7 @@ def shaped(document: Document) -> Located:
     return Located(content, document.where, malformed[0] if malformed else None)
 
 
-def insist_on_shape(document: Document, shape: Shape) -> None:
+def check_shape(document: Document, shape: Shape) -> None:
     try:
         _conform(document.content, shape, "", [])
     except ValueError as error:

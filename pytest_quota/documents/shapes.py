@@ -11,15 +11,6 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from ..model import kinds
-from ..model.kinds import (
-    APPLIED_CLUSTER_QUOTA,
-    AUTOSCALER,
-    CRON_JOB,
-    DAEMON_SET,
-    DEVICE_CLAIM_TEMPLATE,
-    JOB,
-    STATEFUL_SET,
-)
 from ..model.manifest import GroupKind
 from ..model.scopes import OPERATORS
 
@@ -135,6 +126,8 @@ _CLUSTER_QUOTA = {
         "namespaces": [{"namespace!": TEXT, "status": _QUOTA_STATUS}],
     },
 }
+_RULE = {"operations": [TEXT], "resources": [TEXT]}
+_SELECTORS = {"namespaceSelector": _SELECTOR, "objectSelector": _SELECTOR}
 _BOUNDS = dict.fromkeys(
     ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio"), _AMOUNTS
 )
@@ -168,14 +161,14 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
         },
     },
     kinds.DEVICE_CLAIM: {"spec": _DEVICE_SPEC},
-    DEVICE_CLAIM_TEMPLATE: {"spec": {"spec": _DEVICE_SPEC}},
+    kinds.DEVICE_CLAIM_TEMPLATE: {"spec": {"spec": _DEVICE_SPEC}},
     kinds.RESOURCE_QUOTA: {
         "metadata": {"managedFields": [{"time": TIME}]},
         "spec": {**_QUOTA_SPEC, "quota": _ABSENT},
         "status": _QUOTA_STATUS,
     },
     kinds.CLUSTER_QUOTA: _CLUSTER_QUOTA,
-    APPLIED_CLUSTER_QUOTA: _CLUSTER_QUOTA,
+    kinds.APPLIED_CLUSTER_QUOTA: _CLUSTER_QUOTA,
     kinds.LIMIT_RANGE: {"spec": {"limits": [{"type": TEXT, **_BOUNDS}]}},
     kinds.PRIORITY_CLASS: {"value": LONG, "globalDefault": FLAG},
     kinds.RUNTIME_CLASS: {"overhead": {"podFixed": _AMOUNTS}},
@@ -187,6 +180,9 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
             "names!": {"kind!": TEXT, "plural!": TEXT},
             "versions!": [{"name!": TEXT}],
         }
+    },
+    GroupKind("admissionregistration.k8s.io", "MutatingWebhookConfiguration"): {
+        "webhooks": [{"rules": [_RULE], **_SELECTORS}]
     },
     GroupKind("", "PodTemplate"): {**_TEMPLATE, "spec": {"replicas": WHOLE}},
     kinds.REPLICA_SET: {"spec": _REPLICATED, "status": _PROGRESS},
@@ -212,7 +208,7 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
         },
         "status": _PROGRESS,
     },
-    STATEFUL_SET: {
+    kinds.STATEFUL_SET: {
         "spec": {
             **_REPLICATED,
             **_UPDATED,
@@ -222,16 +218,16 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
         },
         "status": _PROGRESS,
     },
-    DAEMON_SET: {
+    kinds.DAEMON_SET: {
         "spec": {**_REPLICATED, **_UPDATED},
         "status": {"desiredNumberScheduled": COUNT, "currentNumberScheduled": COUNT, **_PROGRESS},
     },
     GroupKind("apps", "ControllerRevision"): {"data": {"spec": _TEMPLATE}},
-    JOB: {
+    kinds.JOB: {
         "spec": {**_REPLICATED, **_JOB_SPEC},
         "status": {"active": WHOLE, "succeeded": WHOLE, **_PROGRESS},
     },
-    CRON_JOB: {
+    kinds.CRON_JOB: {
         "spec": {
             "replicas": WHOLE,
             "schedule": TEXT,
@@ -241,7 +237,7 @@ SHAPES: dict[GroupKind, dict[str, Any]] = {
         },
         "status": {"lastScheduleTime": TIME, **_CONDITIONS},
     },
-    AUTOSCALER: {
+    kinds.AUTOSCALER: {
         "spec!": {
             "scaleTargetRef!": {"kind!": TEXT, "name!": TEXT},
             "minReplicas": COUNT,

@@ -16,7 +16,7 @@ from ..model.state import NamespaceState
 from ..model.step import Transition, step
 from ..model.usage import usage
 from ..model.verdict import Admitted, Refusal
-from .parts import DEPLOYER_SLOT, Blueprint, Stored, stub
+from .parts import DEPLOYER_SLOT, Requested, Stored, stub
 
 
 class QuotaId(NamedTuple):
@@ -44,7 +44,7 @@ class Admission:
     def __init__(self, state: NamespaceState, quotas: Mapping[QuotaId, Quota]) -> None:
         self.quotas = quotas
         self._ranges = NamespaceState.of(state.context, state.all_of(LIMIT_RANGE))
-        self._judged: dict[Blueprint, Judgement] = {}
+        self._judged: dict[Requested, Judgement] = {}
         self._usages: dict[Stored, Resources] = {}
         self._charges: dict[Stored, Charge] = {}
 
@@ -53,15 +53,15 @@ class Admission:
         """Whether anything that it has judged gets defaults at random."""
         return any(each.varies for each in self._judged.values())
 
-    def judge(self, blueprint: Blueprint) -> Judgement:
-        if blueprint not in self._judged:
-            self._judged[blueprint] = self._judge(blueprint)
-        return self._judged[blueprint]
+    def judge(self, requested: Requested) -> Judgement:
+        if requested not in self._judged:
+            self._judged[requested] = self._judge(requested)
+        return self._judged[requested]
 
-    def admitted(self, blueprint: Blueprint) -> Stored | None:
+    def admitted(self, requested: Requested) -> Stored | None:
         """A deployer pod is taken to run, at no cost, even if a policy refuses it."""
-        stored, refusal, _ = self.judge(blueprint)
-        if refusal and blueprint.slot == DEPLOYER_SLOT:
+        stored, refusal, _ = self.judge(requested)
+        if refusal and requested.slot == DEPLOYER_SLOT:
             return _NO_DEPLOYER
         return None if refusal else stored
 
@@ -81,17 +81,17 @@ class Admission:
             }
         return self._charges[stored]
 
-    def _judge(self, blueprint: Blueprint) -> Judgement:
-        context, manifest = self._ranges.context, blueprint.manifest
+    def _judge(self, requested: Requested) -> Judgement:
+        context, manifest = self._ranges.context, requested.manifest
         if "spec" not in manifest:  # a record, which can only be counted
-            return Judgement(Stored(blueprint.slot, manifest), None)
+            return Judgement(Stored(requested.slot, manifest), None)
         transitions = step(self._ranges, Create(manifest, dry_run=True))
         verdict, varies = worst(transitions, context).verdict, admits_at_random(transitions)
         if isinstance(verdict, Refusal):
             return Judgement(None, verdict, varies)
         lacking = unspecified(self.quotas.values(), verdict.manifest, context.rules)
         return Judgement(
-            Stored(blueprint.slot, verdict.manifest), next(iter(lacking), None), varies
+            Stored(requested.slot, verdict.manifest), next(iter(lacking), None), varies
         )
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
 from ..model import pods
-from ..model.errors import NotModelled
 from ..model.kinds import (
     CRON_JOB,
     DAEMON_SET,
@@ -47,7 +46,8 @@ from ..model.workloads import (
     wanted_pods,
 )
 from .controller import ClaimTemplate, Controller, PodRevision
-from .parts import DEPLOYER_SLOT, POD_SLOT, Blueprint, Made, Stored, added, count, stub
+from .injection import Injection
+from .parts import DEPLOYER_SLOT, POD_SLOT, Made, Requested, Stored, added, count, stub
 
 Owned = Mapping[Ref, list[Manifest]]
 """By owner, the objects that it controls."""
@@ -71,14 +71,14 @@ def by_owner(manifests: Iterable[Manifest]) -> Owned:
 
 
 def has_controller(manifest: Manifest) -> bool:
-    """Whether anything is created on its behalf."""
+    """Whether anything is created on its behalf, in a way that is modelled."""
     group_kind, spec = group_kind_of(manifest), manifest.get("spec")
     if group_kind == SERVICE:
         return bool(dig(spec, "selector")) and dig(spec, "type") != "ExternalName"
     if group_kind == POD:
         ephemeral = any(volume.get("ephemeral") for volume in items(spec, "volumes"))
         return ephemeral or bool(items(spec, "resourceClaims"))
-    return group_kind in WORKLOADS
+    return group_kind in WORKLOADS and not not_modelled(manifest)
 
 
 def not_modelled(owner: Manifest) -> str:
@@ -103,12 +103,14 @@ def missing_templates(owner: Manifest, state: NamespaceState) -> list[str]:
 
 
 def updated(
-    old: Controller | None, owner: Manifest, replicas: int, state: NamespaceState
+    old: Controller | None,
+    owner: Manifest,
+    replicas: int,
+    state: NamespaceState,
+    injection: Injection | None = None,
 ) -> Controller:
     """The controller of a manifest that has just been written."""
-    if why := not_modelled(owner):
-        raise NotModelled(why)
-    ref, fresh = ref_of(owner), _fresh(owner, state)
+    ref, fresh = ref_of(owner), _fresh(owner, state, injection)
     pace = Rollout.read(owner, state.context.rules, 0 if _has_ended(owner) else replicas)
     templates = tuple(
         ClaimTemplate(_claim(template, name_of(template), f"{name_of(template)}-{ref.name}"))
@@ -128,24 +130,10 @@ def updated(
     for index, revision in reversed(list(enumerate(new.revisions))):
         # Going back to an old template brings its ReplicaSet or ControllerRevision back into use.
         reused = revision is last or ref.group_kind != DEPLOYMENT_CONFIG
-        if reused and revision.pod and same_template(pod_of(owner), revision.pod.manifest):
+        if reused and revision.pod and same_template(pod_of(owner), revision.pod.template or {}):
             others = new.revisions[:index] + new.revisions[index + 1 :]
-            return new._replace(revisions=(*others, revision))
+            return new._replace(revisions=(*others, revision._replace(pod=fresh.pod)))
     return new.rolled()
-
-
-def adopted(owner: Manifest, owned: Owned, state: NamespaceState) -> tuple[Controller, list[Ref]]:
-    """The controller of a stored object, and the objects of `state` that it now stands for."""
-    adopter = _Adopter(owned, state)
-    replicas = wanted_pods(owner)
-    controller = updated(None, owner, replicas, state)
-    revisions = tuple(adopter.revisions(owner, controller.fresh))
-    if not revisions:
-        return controller, []
-    controller = controller._replace(revisions=revisions)
-    if group_kind_of(owner) == DEPLOYMENT:  # whose ReplicaSet may have been refused
-        controller = updated(controller, owner, replicas, state)
-    return controller, adopter.taken
 
 
 def with_existing_claims(controller: Controller, state: NamespaceState) -> Controller:
@@ -162,18 +150,29 @@ def with_existing_claims(controller: Controller, state: NamespaceState) -> Contr
 
     return controller._replace(
         claim_templates=tuple(
-            ClaimTemplate(blueprint, existing(f"{name_of(blueprint.manifest)}-"))
-            for blueprint, _ in controller.claim_templates
+            ClaimTemplate(requested, existing(f"{name_of(requested.manifest)}-"))
+            for requested, _ in controller.claim_templates
         )
     )
 
 
-class _Adopter:
-    def __init__(self, owned: Owned, state: NamespaceState) -> None:
+class Adoption:
+    """The controller of a stored object."""
+
+    def __init__(self, owner: Manifest, owned: Owned, state: NamespaceState) -> None:
         self._owned, self._state = owned, state
         self.taken: list[Ref] = []
+        """The objects of `state` that it now stands for."""
+        self.injection: Injection | None = None
+        """As its newest pod shows it, if it has any."""
+        revisions = tuple(self._revisions(owner, _fresh(owner, state, None)))
+        written = (owner, wanted_pods(owner), state, self.injection)
+        controller = updated(None, *written)
+        controller = controller._replace(revisions=revisions or controller.revisions)
+        is_deployment = group_kind_of(owner) == DEPLOYMENT  # whose ReplicaSet may have been refused
+        self.controller = updated(controller, *written) if is_deployment else controller
 
-    def revisions(self, owner: Manifest, fresh: PodRevision) -> Iterator[PodRevision]:
+    def _revisions(self, owner: Manifest, fresh: PodRevision) -> Iterator[PodRevision]:
         group_kind, children = group_kind_of(owner), self._children(owner)
         if group_kind in (SERVICE, POD):
             if made := self._made(children):
@@ -217,10 +216,11 @@ class _Adopter:
         ]
         claims = [claim for each in own for claim in self._children(each)]
         made = self._made([*records, *own, *claims])
-        blueprint, size = Blueprint(POD_SLOT, pod), count(made, POD_SLOT)
-        return PodRevision(
-            blueprint, fresh.records, _pod_claims(pod, self._state), True, size, made
-        )
+        if own:
+            newest = max(own, key=lambda each: str(dig(each, "metadata", "creationTimestamp")))
+            self.injection = Injection.seen_in(newest, pod, self._state)
+        revision = _for_pods(pod, fresh.records, self._state, self.injection)
+        return revision._replace(started=True, size=count(made, POD_SLOT), made=made)
 
     def _children(self, owner: Manifest) -> list[Manifest]:
         return [
@@ -269,27 +269,36 @@ def _has_ended(job: Manifest, *outcomes: str) -> bool:
     )
 
 
-def _fresh(owner: Manifest, state: NamespaceState) -> PodRevision:
+def _fresh(owner: Manifest, state: NamespaceState, injection: Injection | None) -> PodRevision:
     group_kind = group_kind_of(owner)
     records = _records(group_kind)
     if group_kind not in WORKLOADS:
         return PodRevision(None, records + _pod_claims(owner, state))
     if group_kind == DEPLOYMENT_CONFIG:
-        records += (Blueprint(DEPLOYER_SLOT, deployer_pod(owner)),)
-    pod = pod_of(owner)
-    return PodRevision(Blueprint(POD_SLOT, pod), records, _pod_claims(pod, state))
+        records += (Requested(DEPLOYER_SLOT, deployer_pod(owner)),)
+    return _for_pods(pod_of(owner), records, state, injection)
+
+
+def _for_pods(
+    pod: Manifest,
+    records: tuple[Requested, ...],
+    state: NamespaceState,
+    injection: Injection | None,
+) -> PodRevision:
+    requested = Requested(POD_SLOT, injection.into(pod) if injection else pod, pod)
+    return PodRevision(requested, records, _pod_claims(pod, state))
 
 
 @cache
-def _records(group_kind: GroupKind) -> tuple[Blueprint, ...]:
+def _records(group_kind: GroupKind) -> tuple[Requested, ...]:
     """Only their number matters, so all controllers of a kind share these."""
     return tuple(
-        Blueprint(kind, stub(api_version, kind, ""))
+        Requested(kind, stub(api_version, kind, ""))
         for api_version, kind in RECORDS.get(group_kind, ())
     )
 
 
-def _pod_claims(pod: Manifest, state: NamespaceState) -> tuple[Blueprint, ...]:
+def _pod_claims(pod: Manifest, state: NamespaceState) -> tuple[Requested, ...]:
     found = [
         _claim(template, volume.get("name"), f"{name_of(pod)}-{volume.get('name')}")
         for volume in items(pod, "spec", "volumes")
@@ -300,11 +309,11 @@ def _pod_claims(pod: Manifest, state: NamespaceState) -> tuple[Blueprint, ...]:
         if template := state.get(Ref(DEVICE_CLAIM_TEMPLATE, name or "")):
             spec = dig(template, "spec", "spec")
             manifest = stub(template["apiVersion"], "ResourceClaim", name_of(pod), spec=spec)
-            found.append(Blueprint(f"ResourceClaim/{claim.get('name')}", manifest))
+            found.append(Requested(f"ResourceClaim/{claim.get('name')}", manifest))
     return tuple(found)
 
 
-def _claim(template: Manifest, slot: object, name: str) -> Blueprint:
+def _claim(template: Manifest, slot: object, name: str) -> Requested:
     claim = stub("v1", VOLUME_CLAIM.kind, name, spec=template.get("spec"))
     claim["metadata"]["annotations"] = dig(template, "metadata", "annotations")
-    return Blueprint(f"{VOLUME_CLAIM.kind}/{slot}", claim)
+    return Requested(f"{VOLUME_CLAIM.kind}/{slot}", claim)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -17,15 +18,17 @@ from ..model.quantity import ZERO, Quantity
 from ..model.quota import Quota, QuotaUsage
 from ..model.request import Delete, Request
 from ..model.resources import Resources, total
+from ..model.rollout import Rollout
 from ..model.selection import ClusterQuotaIndex
 from ..model.state import NamespaceState
 from ..model.step import Transition, step
 from ..model.verdict import Admitted
 from ..model.workloads import WORKLOADS, owner_of, wanted_pods
 from .admission import Admission, Charge, Limit, QuotaId, worst
-from .adoption import Owned, adopted, by_owner, has_controller, not_modelled, updated
-from .controller import Controller
-from .parts import Stored
+from .adoption import Adoption, Owned, by_owner, has_controller, updated
+from .controller import Controller, PodRevision
+from .injection import Injection
+from .parts import Stored, added
 
 
 class ControllerId(NamedTuple):
@@ -38,7 +41,7 @@ class Existing(NamedTuple):
 
     objects: Sequence[Manifest] = ()
     unseen: Mapping[str, Resources] = {}
-    """By quota, the reported usage of kinds that could not be listed."""
+    """By quota, the usage that its status reports beyond what these objects explain."""
     whole: bool = True
     """Whether pods and their owners are all there, so that controllers can take them over."""
 
@@ -53,6 +56,8 @@ class SimulatedNamespace(NamedTuple):
     controllers: HashTrieMap[Ref, Controller] = HashTrieMap()
     owned: Owned = MappingProxyType({})
     unseen: Mapping[str, Resources] = {}
+    injections: HashTrieMap[Ref, Injection] = HashTrieMap()
+    """Of each workload that had pods at the start."""
 
     def counted(self, quota: Quota) -> Resources:
         context = self.state.context
@@ -90,6 +95,11 @@ class SimulatedCluster(NamedTuple):
     def controller(self, at: ControllerId) -> Controller | None:
         namespace = self.namespaces.get(at.namespace)
         return namespace.controllers.get(at.ref) if namespace else None
+
+    def labelled(self, namespace: str) -> Manifest:
+        """The Namespace, as far as it is known."""
+        labels = {"metadata": {"labels": {"kubernetes.io/metadata.name": namespace}}}
+        return merged(self.outside.get(Ref(NAMESPACE, namespace)), labels)
 
     def usage(self, quota: QuotaId) -> QuotaUsage:
         table = self.namespaces[quota.namespace].state.usages if quota.namespace else self.shared
@@ -140,11 +150,10 @@ class SimulatedCluster(NamedTuple):
         cluster = _rejoined(self, namespace._replace(unseen=contents.unseen))
         for each in objects:
             owner = owner_of(each)
-            is_top = group_kind_of(each) in WORKLOADS and not (
-                owner and owner.group_kind in WORKLOADS
+            is_top = not owner or (
+                group_kind_of(each) in WORKLOADS and owner.group_kind not in WORKLOADS
             )
-            is_live = not (dig(each, "metadata", "deletionTimestamp") or not_modelled(each))
-            if is_live and (is_top or (has_controller(each) and not owner)):
+            if is_top and has_controller(each) and not dig(each, "metadata", "deletionTimestamp"):
                 cluster = _adopting(cluster, name, each)
         return cluster.recounted(name) if contents.unseen else cluster
 
@@ -179,7 +188,8 @@ class SimulatedCluster(NamedTuple):
             # The step counts objects alone, and so leaves out what controllers hold.
             if not state.stale and (before.state.stale or ref.group_kind == RESOURCE_QUOTA):
                 cluster = cluster.recounted(namespace)
-            if prior and ref in before.owned and ref not in before.controllers:
+            is_export = ref in before.owned and ref not in before.controllers
+            if prior and is_export and has_controller(prior):
                 cluster = _adopting(cluster, namespace, prior)
             cluster = _following(cluster, ControllerId(namespace, ref), state.get(ref))
         return [chosen, *(each for each in transitions if each is not chosen)], cluster
@@ -218,7 +228,18 @@ class SimulatedCluster(NamedTuple):
         namespace = namespace._replace(state=state, controllers=controllers)
         return self._replace(namespaces=self.namespaces.insert(name, namespace), shared=shared)
 
-    def woken(self, at: ControllerId, controller: Controller) -> SimulatedCluster:
+    def with_copies(self, at: ControllerId, copies: int) -> SimulatedCluster:
+        """With so many more of an object and of all that it owns; with 0, without any again."""
+        namespace, ref = self.namespaces[at.namespace], at.ref._replace(name=f"{at.ref.name}#old")
+        if not (copies and (manifest := namespace.state.get(at.ref))):
+            return self if copies else self.with_controllers(at.namespace, {ref: None})
+        idle = Controller(ref, manifest, Rollout(0, 0, 0), PodRevision(None))
+        held, owner = namespace.controllers.get(ref, idle).claims, self.controller(at) or idle
+        for stored, each in ((Stored("", manifest), 1), *owner.holdings()):
+            held = added(held, stored, each * copies)
+        return self.with_controllers(at.namespace, {ref: idle._replace(claims=held)})
+
+    def enqueued(self, at: ControllerId, controller: Controller) -> SimulatedCluster:
         """With a controller that has new aims, and holds what it held."""
         namespace = self.namespaces[at.namespace]
         controllers = namespace.controllers.insert(at.ref, controller)
@@ -227,7 +248,7 @@ class SimulatedCluster(NamedTuple):
         )
         return self._replace(namespaces=namespaces, busy=self.busy.insert(at), turns=self.turns + 1)
 
-    def stilled(self) -> SimulatedCluster:
+    def with_empty_queue(self) -> SimulatedCluster:
         """With the controllers that are refused now no longer trying."""
         return self._replace(busy=HashTrieSet())
 
@@ -255,29 +276,25 @@ def _following(
     replicas = wanted_pods(owner) if at.ref.group_kind in WORKLOADS else 0
     if at.ref.group_kind == DAEMON_SET and cluster.nodes is not None:
         replicas = cluster.nodes
-    controller = updated(old, owner, replicas, namespace.state)
-    return cluster.woken(at, controller._replace(turn=cluster.turns))
+    controller = updated(old, owner, replicas, namespace.state, namespace.injections.get(at.ref))
+    return cluster.enqueued(at, controller._replace(turn=cluster.turns))
 
 
 def _adopting(cluster: SimulatedCluster, name: str, owner: Manifest) -> SimulatedCluster:
-    namespace = cluster.namespaces[name]
-    controller, taken = adopted(owner, namespace.owned, namespace.state)
-    state = namespace.state
-    for ref in taken:
-        state = state.without(ref)
-    state = replace(state, usages=namespace.state.usages)
-    cluster = _with(cluster, namespace._replace(state=state))
-    return cluster.woken(
-        ControllerId(name, controller.ref), controller._replace(turn=cluster.turns)
-    )
+    namespace, at = cluster.namespaces[name], ControllerId(name, ref_of(owner))
+    adoption = Adoption(owner, namespace.owned, namespace.state)
+    state = reduce(NamespaceState.without, adoption.taken, namespace.state)
+    namespace = namespace._replace(state=replace(state, usages=namespace.state.usages))
+    if seen := adoption.injection:
+        namespace = namespace._replace(injections=namespace.injections.insert(at.ref, seen))
+    return _with(cluster, namespace).enqueued(at, adoption.controller._replace(turn=cluster.turns))
 
 
 def _rejoined(cluster: SimulatedCluster, namespace: SimulatedNamespace) -> SimulatedCluster:
     """After a change of anything that admission goes by."""
     namespace = namespace._replace(state=replace(namespace.state, context=cluster.context))
-    labels = {"metadata": {"labels": {"kubernetes.io/metadata.name": namespace.name}}}
-    manifest = merged(cluster.outside.get(Ref(NAMESPACE, namespace.name)), labels)
-    joined, shared = tuple(cluster.selectors.selecting(manifest)), cluster.shared
+    joined = tuple(cluster.selectors.selecting(cluster.labelled(namespace.name)))
+    shared = cluster.shared
     for name in set(joined) ^ set(namespace.joined):
         sign = 1 if name in joined else -1
         shared = shared.insert(name, shared[name].plus(namespace.counted(shared[name].quota), sign))

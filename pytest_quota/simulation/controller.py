@@ -10,7 +10,7 @@ from ..model.kinds import CRON_JOB, DEPLOYMENT, DEPLOYMENT_CONFIG, JOB, STATEFUL
 from ..model.manifest import Manifest, Ref, dig
 from ..model.rollout import Rollout
 from ..model.workloads import ROLLING, completions_of, history_limit
-from .parts import DEPLOYER_SLOT, NOTHING, POD_SLOT, Blueprint, Made, Stored, added, count, trimmed
+from .parts import DEPLOYER_SLOT, NOTHING, POD_SLOT, Made, Requested, Stored, added, count, trimmed
 
 _KEEP_OLD_PODS_UP = (DEPLOYMENT, DEPLOYMENT_CONFIG)
 """Their old revisions are controllers too, which go on creating pods until scaled down."""
@@ -19,10 +19,10 @@ _KEEP_OLD_PODS_UP = (DEPLOYMENT, DEPLOYMENT_CONFIG)
 class PodRevision(NamedTuple):
     """One pod template and all that was made for it. To a CronJob, it is one run."""
 
-    pod: Blueprint | None
-    records: tuple[Blueprint, ...] = ()
+    pod: Requested | None
+    records: tuple[Requested, ...] = ()
     """What must exist before any pod does, such as the ReplicaSet."""
-    pod_claims: tuple[Blueprint, ...] = ()
+    pod_claims: tuple[Requested, ...] = ()
     """What each pod needs once it exists, such as the claim of an ephemeral volume."""
     started: bool = False
     size: int = 0
@@ -43,7 +43,7 @@ class PodRevision(NamedTuple):
 class ClaimTemplate(NamedTuple):
     """A StatefulSet's claims outlive their pods, and are found again by name."""
 
-    blueprint: Blueprint
+    requested: Requested
     existing: tuple[int, ...] = ()
     """The replicas, counted from 0 and in order, that had theirs already."""
 
@@ -57,7 +57,7 @@ class ClaimTemplate(NamedTuple):
 
 
 class Want(NamedTuple):
-    blueprint: Blueprint
+    requested: Requested
     copies: int
     revision: int | None
     """An index into `revisions`. A StatefulSet's claims belong to none."""
@@ -157,7 +157,7 @@ class Controller(NamedTuple):
             in_parallel = self._spec("podManagementPolicy") == "Parallel"
             reach = 2 ** (pods + 1).bit_length() - 1 if in_parallel else pods + 1
             wants += self._claims(min(reach, self.replicas))
-            served = (t.served(count(self.claims, t.blueprint.slot)) for t in self.claim_templates)
+            served = (t.served(count(self.claims, t.requested.slot)) for t in self.claim_templates)
             allowed = min(allowed, min(served) - self.old_pods)
         for index, revision in enumerate(self.revisions):
             if revision.size:
@@ -247,10 +247,10 @@ class Controller(NamedTuple):
 
     def _claims(self, replicas: int) -> list[Want]:
         return [
-            Want(template.blueprint, missing, None)
+            Want(template.requested, missing, None)
             for template in self.claim_templates
             if (missing := template.missing_below(replicas)) > 0
-            if (missing := missing - count(self.claims, template.blueprint.slot)) > 0
+            if (missing := missing - count(self.claims, template.requested.slot)) > 0
         ]
 
     def _with(self, index: int, revision: PodRevision) -> Controller:
@@ -266,9 +266,9 @@ def _pods(revision: PodRevision, index: int, pods: int, with_claims: int) -> lis
         return []
     targets = [(revision.pod, pods), *((claim, with_claims) for claim in revision.pod_claims)]
     return [
-        Want(blueprint, missing, index)
-        for blueprint, target in targets
-        if (missing := target - count(revision.made, blueprint.slot)) > 0
+        Want(requested, missing, index)
+        for requested, target in targets
+        if (missing := target - count(revision.made, requested.slot)) > 0
     ]
 
 

@@ -16,7 +16,7 @@ from .cluster import ControllerId, Existing, SimulatedCluster, summed
 from .controller import Controller
 from .moves import Blocked, fits_at_once
 from .parts import DEPLOYER_SLOT, POD_SLOT
-from .settling import Contest, settle
+from .settling import Contention, settle
 
 
 class Forecast(NamedTuple):
@@ -42,8 +42,8 @@ def next_rollouts(
     for controller in sorted(cluster.namespaces[name].controllers.values(), key=lambda c: c.turn):
         if has_rollout(controller):
             at = ControllerId(name, controller.ref)
-            contest = next_rollout(cluster, at)
-            found[at.ref] = forecast(contest, at) if contest else COMPLETES
+            contention = next_rollout(cluster, at)
+            found[at.ref] = forecast(contention, at) if contention else COMPLETES
     return found
 
 
@@ -52,41 +52,45 @@ def has_rollout(controller: Controller) -> bool:
     return controller.rolls and bool(controller.replicas or controller.ref.group_kind != DAEMON_SET)
 
 
-def next_rollout(cluster: SimulatedCluster, at: ControllerId) -> Contest | None:
+def next_rollout(cluster: SimulatedCluster, at: ControllerId) -> Contention | None:
     """Or a CronJob's next run, while the others stand still. None if nothing can be refused."""
     namespace = cluster.namespaces[at.namespace]
     controller = namespace.controllers[at.ref].rolled()
     if fits_at_once(cluster, namespace.admission, controller):
         return None
-    return next(iter(settle(cluster.woken(at, controller), [at]).contests), None)
+    return next(iter(settle(cluster.enqueued(at, controller), [at]).contentions), None)
 
 
-def forecast(contest: Contest, at: ControllerId) -> Forecast:
-    if blocked := contest.ending.blocked.get(at):
-        return Forecast(RolloutOutcome.STALLS, _obstacle(contest.ending.cluster, at, blocked))
-    if not is_slowed(contest, at):
+def forecast(contention: Contention, at: ControllerId) -> Forecast:
+    if blocked := contention.ending.blocked.get(at):
+        return Forecast(RolloutOutcome.STALLS, _obstacle(contention.ending.cluster, at, blocked))
+    if not is_slowed(contention, at):
         return COMPLETES
-    quota, key = contest.limits[at][0]
-    who = "it and the others need" if len(contest.limits) > 1 else "it needs"
-    hard = contest.start.usage(quota).quota.hard[key]
+    quota, key = contention.limits[at][0]
+    who = "it and the others need" if len(contention.limits) > 1 else "it needs"
+    hard = contention.start.usage(quota).quota.hard[key]
     why = f"at its full pace {who} more than {key}={hard} of {quota.name}, so some pods must wait"
     return Forecast(RolloutOutcome.SLOWED, why)
 
 
-def is_slowed(contest: Contest, at: ControllerId) -> bool:
+def is_slowed(contention: Contention, at: ControllerId) -> bool:
     """Whether a rollout finishes, but may have pods refused on its way."""
-    controller = contest.start.namespaces[at.namespace].controllers[at.ref]
-    if at in contest.ending.blocked or len(controller.revisions) < 2 or not contest.limits[at]:
+    controller = contention.start.namespaces[at.namespace].controllers[at.ref]
+    if (
+        at in contention.ending.blocked
+        or len(controller.revisions) < 2
+        or not contention.limits[at]
+    ):
         return False
     # One that waits for each whole step can get room only from others.
-    return len(contest.limits) > 1 or not controller.pace.surges_first
+    return len(contention.limits) > 1 or not controller.pace.surges_first
 
 
 def _obstacle(cluster: SimulatedCluster, at: ControllerId, blocked: Blocked) -> str:
     controller, want, sent, refusal, needs = blocked
     if not needs:
         return refusal.message(cluster.context.kinds.of(sent), name_of(sent))
-    if (slot := want.blueprint.slot) != POD_SLOT:
+    if (slot := want.requested.slot) != POD_SLOT:
         needed = "a deployer pod" if slot == DEPLOYER_SLOT else f"a new {sent['kind']}"
         keys = ", ".join(f"{key} of {quota.name}" for quota, key in needs)
         return f"it needs {needed}, and there is no room in {keys}"

@@ -12,7 +12,7 @@ from ..model.manifest import ref_of
 from ..model.rollout import Budget, Mix, Rollout, RolloutOutcome
 from .controller import Controller, PodRevision
 from .moves import MOST_MOVES, peaks_of
-from .parts import POD_SLOT, Blueprint, Stored, stub
+from .parts import POD_SLOT, Requested, Stored, stub
 
 _OWNER = stub("apps/v1", "Deployment", "")
 _POD = Stored(POD_SLOT, {})
@@ -54,6 +54,6 @@ def peaks(pace: Rollout) -> tuple[Mix, ...]:
 
 def _rolling(pace: Rollout) -> Controller:
     """All that tells one kind's rollout from another's here is in its pace."""
-    fresh = PodRevision(Blueprint(POD_SLOT, {}))
+    fresh = PodRevision(Requested(POD_SLOT, {}))
     old = fresh._replace(started=True, size=pace.replicas, made={_POD: pace.replicas})
     return Controller(ref_of(_OWNER), _OWNER, pace, fresh, (old, fresh))

@@ -44,7 +44,7 @@ class Blocked(NamedTuple):
 
 def moved(cluster: SimulatedCluster, move: Creation) -> SimulatedCluster:
     namespace = cluster.namespaces[move.at.namespace]
-    stored = namespace.admission.admitted(move.want.blueprint)
+    stored = namespace.admission.admitted(move.want.requested)
     assert stored
     controller = namespace.controllers[move.at.ref].given(move.want, stored, move.copies)
     return cluster.with_controllers(namespace.name, {move.at.ref: controller.synced()})
@@ -53,7 +53,7 @@ def moved(cluster: SimulatedCluster, move: Creation) -> SimulatedCluster:
 def fitting(cluster: SimulatedCluster, namespace: str, want: Want) -> int:
     """How many of the copies would be admitted."""
     admission = cluster.namespaces[namespace].admission
-    if not (stored := admission.admitted(want.blueprint)):
+    if not (stored := admission.admitted(want.requested)):
         return 0
     rooms = (cluster.room(at) // n.nanos for at, n in admission.charge(stored).items())
     return max(0, min((want.copies, *rooms)))
@@ -81,7 +81,7 @@ def surged(cluster: SimulatedCluster, at: ControllerId) -> SimulatedCluster:
         controller = cluster.namespaces[at.namespace].controllers[at.ref].resized(shrink=False)
         possible = ((w, n) for w in controller.wants() if (n := fitting(cluster, at.namespace, w)))
         want, copies = next(possible, (None, 0))
-        if not (want and (stored := admission.admitted(want.blueprint))):
+        if not (want and (stored := admission.admitted(want.requested))):
             break
         cluster = cluster.with_controllers(
             at.namespace, {at.ref: controller.given(want, stored, copies)}
@@ -100,8 +100,8 @@ def blocked(cluster: SimulatedCluster, at: ControllerId) -> Blocked | None:
         wants,
         key=lambda each: len(controller.revisions) if each.revision is None else each.revision,
     )
-    stored, refusal, _ = admission.judge(want.blueprint)
-    sent = stored.manifest if stored else want.blueprint.manifest
+    stored, refusal, _ = admission.judge(want.requested)
+    sent = stored.manifest if stored else want.requested.manifest
     if not name_of(sent):
         sent = sent | {"metadata": {"name": at.ref.name}}
     if refusal or not stored:
@@ -126,7 +126,7 @@ def needs(cluster: SimulatedCluster, charge: Charge) -> dict[Limit, Quantity]:
 def finished(controller: Controller, admission: Admission) -> Controller:
     """Where it ends up if nothing is refused."""
     for want in controller.outstanding():
-        stored = admission.admitted(want.blueprint)
+        stored = admission.admitted(want.requested)
         assert stored
         controller = controller.given(want, stored, want.copies)
     return controller.synced()
@@ -144,8 +144,8 @@ def aged(controller: Controller, admission: Admission, rollouts: int) -> Control
         left |= dict.fromkeys((fresh.pod, *fresh.pod_claims), copies * controller.final_size)
     made = {
         stored.finished if stored.slot in (POD_SLOT, DEPLOYER_SLOT) else stored: n
-        for blueprint, n in left.items()
-        if n and (stored := admission.admitted(blueprint))
+        for requested, n in left.items()
+        if n and (stored := admission.admitted(requested))
     }
     if not summed(admission, made.items()):
         return controller
@@ -157,7 +157,7 @@ def fits_at_once(cluster: SimulatedCluster, admission: Admission, controller: Co
     """Whether there is room for all that a controller lacks, even if it deletes nothing."""
     found: Nanos = {}
     for want in controller.outstanding():
-        if not (stored := admission.admitted(want.blueprint)):
+        if not (stored := admission.admitted(want.requested)):
             return False
         _add(found, admission, stored, want.copies)
     return all(most <= cluster.room(limit) for limit, most in found.items())
@@ -175,10 +175,10 @@ def headroom(controller: Controller, admission: Admission) -> Nanos | None:
         old = []
     per_pod: list[tuple[Stored, int]] = []
     for want in controller.outstanding():
-        if not (stored := admission.admitted(want.blueprint)):
+        if not (stored := admission.admitted(want.requested)):
             return None
         current = controller.revisions[last]
-        if old and (want.blueprint is current.pod or want.blueprint in current.pod_claims):
+        if old and (want.requested is current.pod or want.requested in current.pod_claims):
             per_pod.append((stored, want.copies))
         elif controller.runs_to_completion and stored.slot == POD_SLOT:
             running = min(want.copies, controller.replicas)
@@ -216,8 +216,8 @@ def _at_peak(
     dearest: dict[str, Nanos] = {}
     for revision in old:
         short = revision.size > revision.pods
-        blueprints = (revision.pod, *revision.pod_claims) if short else ()
-        coming = filter(None, (admission.admitted(each) for each in blueprints if each))
+        requests = (revision.pod, *revision.pod_claims) if short else ()
+        coming = filter(None, (admission.admitted(each) for each in requests if each))
         for stored, copies in (*revision.made.items(), *((each, 0) for each in coming)):
             if all(record.slot != stored.slot for record in revision.records):
                 _add(held, admission, stored, copies)

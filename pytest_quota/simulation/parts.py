@@ -14,17 +14,19 @@ DEPLOYER_SLOT = "deployer"
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Blueprint:
-    """An object as a controller sends it."""
+class Requested:
+    """An object as a controller sends it, with what mutating admission is known to add."""
 
     slot: str
     """Tells it from the other things that its controller creates."""
     manifest: Manifest
+    template: Manifest | None = None
+    """A workload's pod without those additions."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """An object as the server stored it. Two made from one blueprint can differ in defaults."""
+    """An object as the server stored it. Two alike requests can differ in defaults."""
 
     slot: str
     manifest: Manifest

@@ -25,7 +25,7 @@ class Ending(NamedTuple):
     blocked: Mapping[ControllerId, Blocked]
 
 
-class Contest(NamedTuple):
+class Contention(NamedTuple):
     """Controllers that may ask for more than the limits that they share can hold."""
 
     limits: Mapping[ControllerId, Sequence[Limit]]
@@ -41,7 +41,7 @@ class Contest(NamedTuple):
 
 class Settled(NamedTuple):
     cluster: SimulatedCluster
-    contests: Sequence[Contest]
+    contentions: Sequence[Contention]
     """Where there is none, nothing is refused in any order."""
 
 
@@ -59,21 +59,21 @@ def settle(cluster: SimulatedCluster, only: Iterable[ControllerId] | None = None
     changed: dict[str, dict[Ref, Controller]] = defaultdict(dict)
     for at, controller in busy.items():
         admission = cluster.namespaces[at.namespace].admission
-        is_contested = at in limits
+        is_contended = at in limits
         changed[at.namespace][at.ref] = (
-            controller.synced() if is_contested else finished(controller, admission)
+            controller.synced() if is_contended else finished(controller, admission)
         )
     for name, controllers in changed.items():
         cluster = cluster.with_controllers(name, controllers)
 
-    contests = []
+    contentions = []
     for rivals in _sharing(limits):
-        contests.append(contest := _contest(cluster, {at: limits[at] for at in rivals}))
-        cluster = contest.ending.cluster
+        contentions.append(contention := _contention(cluster, {at: limits[at] for at in rivals}))
+        cluster = contention.ending.cluster
     still = cluster.busy
-    for at in busy.keys() - {at for contest in contests for at in contest.ending.blocked}:
+    for at in busy.keys() - {at for contention in contentions for at in contention.ending.blocked}:
         still = still.discard(at)
-    return Settled(cluster._replace(busy=still), contests)
+    return Settled(cluster._replace(busy=still), contentions)
 
 
 def _tight_limits(cluster: SimulatedCluster, headrooms: Iterable[Nanos]) -> set[Limit]:
@@ -102,25 +102,27 @@ def _prepared(cluster: SimulatedCluster, at: ControllerId) -> Controller:
     return controller
 
 
-def _contest(cluster: SimulatedCluster, limits: Mapping[ControllerId, Sequence[Limit]]) -> Contest:
+def _contention(
+    cluster: SimulatedCluster, limits: Mapping[ControllerId, Sequence[Limit]]
+) -> Contention:
     first = _in_turn(cluster, list(limits))
     if len(limits) == 1:
-        return Contest(limits, cluster, first)
+        return Contention(limits, cluster, first)
 
-    def gist(ending: Ending) -> object:
+    def outcome(ending: Ending) -> object:
         return {at: each.controller.progress for at, each in ending.blocked.items()}
 
     try:
-        other = next((e for e in endings(cluster, limits) if gist(e) != gist(first)), None)
+        other = next((e for e in endings(cluster, limits) if outcome(e) != outcome(first)), None)
     except TooManyOrders:
         # The opposite order is the likeliest to end otherwise.
         last = _in_turn(cluster, list(limits)[::-1])
-        if gist(last) == gist(first):
-            return Contest(limits, cluster, first, decided=False)
+        if outcome(last) == outcome(first):
+            return Contention(limits, cluster, first, decided=False)
         other = last
     if other and first.blocked.keys() < other.blocked.keys():
         first, other = other, first
-    return Contest(limits, cluster, first, other)
+    return Contention(limits, cluster, first, other)
 
 
 def _in_turn(

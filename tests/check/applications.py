@@ -1,5 +1,9 @@
 """Whole applications, written as their owners would."""
 
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
+
 from pytest_quota.model.manifest import merged, name_of
 from pytest_quota.model.workloads import pod_of, wanted_pods
 
@@ -43,6 +47,26 @@ def annotated(manifest, **annotations):
 def hook(manifest, events, weight=0, policy=None):
     annotations = {"hook": events, "hook-weight": str(weight), "hook-delete-policy": policy}
     return annotated(manifest, **{f"helm.sh/{key}": value for key, value in annotations.items()})
+
+
+def argo(manifest, wave=None, phase=None, policy=None):
+    annotations = {"sync-wave": wave, "hook": phase, "hook-delete-policy": policy}
+    return annotated(manifest, **{f"argocd.argoproj.io/{k}": v for k, v in annotations.items()})
+
+
+def generated_name(manifest):
+    return merged(manifest, {"metadata": {"name": None, "generateName": f"{name_of(manifest)}-"}})
+
+
+def with_sidecar(held, cpu):
+    """What a cluster holds, if a webhook adds a container to every pod."""
+    for each in held:
+        containers = [*each["spec"].get("containers", ()), container(f"cpu={cpu}", name="proxy")]
+        yield merged(each, {"spec": {"containers": containers}}) if each["kind"] == "Pod" else each
+
+
+def headlines(result):
+    return [f"{each.name} {each.headline}" for each in result.problems()]
 
 
 def owned(manifest, owner):
@@ -117,3 +141,16 @@ CROWDED_DATABASE = (
     quota("pods=4 persistentvolumeclaims=20"),
     database(9, podManagementPolicy="Parallel"),
 )
+
+
+def fixed(manifests, subject, fix):
+    """With a fix applied, which was offered for a subject such as `Deployment/web`."""
+    for each in map(deepcopy, manifests):
+        if f"{each['kind']}/{name_of(each)}" == (fix.target or subject):
+            for operation in fix.operations:
+                _, *steps, last = (
+                    int(s) if s.isdigit() else s for s in operation["path"].split("/")
+                )
+                reduce(getitem, steps, each)[last] = operation["value"]
+            each = merged(each, fix.patch)
+        yield each

@@ -7,6 +7,7 @@ from pytest_quota.model.kinds import BUILT_IN
 from pytest_quota.model.manifest import merged
 
 from ..model.builders import thing
+from .real import chart_of, path_with_helm
 
 
 @pytest.fixture
@@ -37,3 +38,10 @@ def upgrade(check, tmp_path):
         return check(*manifests, dumps=[tmp_path / "dump"], **options)
 
     return against
+
+
+@pytest.fixture
+def chart(tmp_path, monkeypatch):
+    """Writes a chart of manifests and texts, and puts Helm on the path."""
+    monkeypatch.setenv("PATH", path_with_helm())
+    return lambda *templates: chart_of(tmp_path / "chart", templates)

@@ -14,9 +14,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pytest_quota.check import check_manifests
-from pytest_quota.check.inputs import InputOptions
+from pytest_quota.check.lifecycle import simulated, with_neighbours
+from pytest_quota.check.options import Options
 from pytest_quota.check.planning import read_plan
-from pytest_quota.check.simulation import Simulation
 from pytest_quota.clusters.binaries import control_plane_programs
 from pytest_quota.clusters.embedded import control_plane
 from pytest_quota.kube.client import Client
@@ -69,9 +69,8 @@ class Trial:
             {"namespace": self.site.name, "kube_context": self.site.connection.context},
         )
         result = check_manifests(self.path(), nodes=NODES, **where)
-        simulation = Simulation(
-            replace(read_plan([self.path()], InputOptions(), **where), nodes=NODES)
-        )
+        plan = read_plan([self.path()], Options(nodes=NODES, **where))
+        simulation = simulated(with_neighbours(replace(plan, tool=self.deploy.tool)))
         fails = bool(simulation.deploy.failures)
         sent = self.send(self.deploy.objects, FAILING_HELM_SECONDS if fails else PATIENCE)
         admitted = {f"{v.kind}/{v.name}" for v in result.verdicts if v.admitted}
@@ -141,8 +140,8 @@ def _possible_rests(simulation):
         return Rest(used, frozenset(str(at.ref) for at in cluster.busy))
 
     found = [rest(simulation.at_rest)]
-    for contest in (each for each in simulation.deploy.contests if each.other):
-        for ending in endings(contest.start, contest.limits):
+    for contention in (each for each in simulation.deploy.contentions if each.other):
+        for ending in endings(contention.start, contention.limits):
             if (other := rest(settle(ending.cluster).cluster)) not in found:
                 found.append(other)
     return found

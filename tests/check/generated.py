@@ -27,6 +27,10 @@ class Deploy(NamedTuple):
     objects: list
     uses_helm: bool
 
+    @property
+    def tool(self):
+        return "helm" if self.uses_helm else "kubectl"
+
 
 class Part(NamedTuple):
     """A workload's figures, from which each version of it is made."""

@@ -112,9 +112,9 @@ class Site(Tenant):
         marks = {"metadata": {"annotations": {"restart": str(next(self._ticks))}}}
         self.admin.patch(self.here(workload), {"spec": {"template": marks}})
 
-    def helm(self, chart, seconds):
+    def helm(self, chart, seconds, *flags):
         """Whether `helm upgrade --install` succeeds."""
-        command = ["helm", "upgrade", "--install"]
+        command = ["helm", "upgrade", "--install", *flags]
         command += ["shop", chart, "-n", self.name, "--wait", f"--timeout={seconds}s"]
         command += ["--kubeconfig", self.connection.kubeconfig]
         command += ["--kube-context", self.connection.context]
@@ -202,8 +202,13 @@ def path_with_helm():
     return f"{conda.programs('kubernetes-helm', '4.2.0')}{os.pathsep}{os.environ['PATH']}"
 
 
+def only_if(condition, manifest):
+    return f"{{{{ if {condition} }}}}\n{json.dumps(manifest, indent=1)}\n{{{{ end }}}}"
+
+
 def chart_of(folder, manifests):
     (folder / "templates").mkdir(parents=True, exist_ok=True)
     (folder / "Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
-    (folder / "templates" / "all.yaml").write_text("\n---\n".join(map(json.dumps, manifests)))
+    texts = (each if isinstance(each, str) else json.dumps(each, indent=1) for each in manifests)
+    (folder / "templates" / "all.yaml").write_text("\n---\n".join(texts))
     return folder

@@ -102,7 +102,8 @@ def test_rights_in_one_namespace_are_enough(check, tenant, context, plane, tmp_p
         (tenant.name, 403),
         (tenant.name, 201),
     ]
-    assert any("only quotas' status tells of Secret" in note for note in result.notes)
+    assert any("because no Secret could be read" in note for note in result.notes)
+    assert "LimitRange objects may have a say, but cannot list limitranges" in str(result)
 
 
 def test_generated_deploys_and_their_fixes_do_as_predicted(admin, plane, context, monkeypatch):

@@ -23,7 +23,6 @@ from .applications import SHOP, autoscaler
         (workload("Deployment", replicas="3"), "spec.replicas must be a whole number"),
         (thing("Deployment"), "apiVersion v1 has no kind Deployment; is it apps/v1 Deployment?"),
         (thing("Kustomization", "", "kustomize.config.k8s.io/v1beta1"), "this is for kustomize"),
-        (pod(priorityClassName="system-node-critical"), "not modelled: the PriorityClass scope's"),
     ],
 )
 def test_bad_input_names_its_file_document_and_field(check, manifest, message):

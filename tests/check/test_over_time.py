@@ -1,6 +1,5 @@
 """Deploys whose trouble lies between two states. Each answer was seen on a real control plane."""
 
-import json
 from random import Random
 
 import pytest
@@ -9,7 +8,7 @@ import yaml
 from pytest_quota.check import check_manifests
 from pytest_quota.commands.main import main
 from pytest_quota.errors import BadInput
-from pytest_quota.model.manifest import merged
+from pytest_quota.model.manifest import merged, name_of
 from pytest_quota.model.quantity import MILLI, ONE, Quantity, quantity
 
 from ..model.builders import (
@@ -23,13 +22,9 @@ from ..model.builders import (
     thing,
     workload,
 )
-from .applications import annotated, autoscaler, database, hook, owned, running
+from .applications import argo, autoscaler, database, headlines, hook, owned, running
 from .generated import generated
 from .real import chart_of, path_with_helm
-
-
-def gists(result):
-    return [f"{each.name} {each.gist}" for each in result.problems()]
 
 
 def test_a_finished_job_holds_no_cpu_but_its_pod_still_counts(check):
@@ -47,7 +42,7 @@ def test_a_job_that_comes_too_late_never_runs_and_the_order_is_shown(check):
     job = workload("Job", "cpu=500m", name="seed")
     web = workload("ReplicaSet", "cpu=300m", replicas=2)
     (short,) = check(quota("requests.cpu=1"), job, web).shortfalls
-    assert (short.name, short.gist) == ("seed", "gets 0 of 1 Pod")
+    assert (short.name, short.headline) == ("seed", "gets 0 of 1 Pod")
     assert short.order == ("ReplicaSet/web creates 2 Pods", "in another order everything fits")
 
 
@@ -63,7 +58,7 @@ def test_a_job_that_comes_too_late_never_runs_and_the_order_is_shown(check):
 def test_a_cron_job_keeps_its_finished_jobs(check, spec, lifetime, needed):
     report = merged(workload("CronJob", ttlSecondsAfterFinished=lifetime), {"spec": spec})
     result = check(quota("count/jobs.batch=2"), report)
-    assert gists(result) == (["web gets 0 of 1 Job after 2 more runs"] if needed else [])
+    assert headlines(result) == (["web gets 0 of 1 Job after 2 more runs"] if needed else [])
     assert [fix.hard["q"]["count/jobs.batch"] for fix in result.fixes] == [str(needed)] * bool(
         needed
     )
@@ -91,7 +86,7 @@ def test_an_exports_old_replica_sets_count(check):
     web = workload("Deployment")
     sets = [owned(workload("ReplicaSet", name=f"web-{n}", replicas=n // 2), web) for n in range(3)]
     result = check(quota("count/replicasets.apps=3"), web, *sets)
-    assert (result.quotas[0].used, gists(result)) == (
+    assert (result.quotas[0].used, headlines(result)) == (
         {"count/replicasets.apps": "3"},
         ["web a rollout stalls"],
     )
@@ -120,7 +115,7 @@ def shrinking(name, cpu, **spec):
 def test_two_shrinking_rollouts_deadlock_and_either_can_free_the_other(upgrade):
     before = [quota("requests.cpu=1"), *running(shrinking("api", 500), shrinking("worker", 500))]
     result = upgrade(before, shrinking("api", 200), shrinking("worker", 200))
-    assert gists(result) == ["api a rollout stalls", "worker a rollout stalls"]
+    assert headlines(result) == ["api a rollout stalls", "worker a rollout stalls"]
     assert result.quotas[0].used == {"requests.cpu": "1"}
     assert [fix.hard for fix in result.fixes] == [{"q": {"requests.cpu": "1200m"}}]
     freeing = shrinking("api", 200, strategy={"type": "Recreate"})
@@ -141,7 +136,10 @@ def test_a_rollout_that_grows_can_take_the_room_that_another_needs(upgrade):
 def test_no_slower_pace_is_offered_while_another_would_take_the_room(check):
     web, other = shrinking("web", 300, replicas=3), workload("ReplicaSet", "cpu=200m", name="other")
     alone, together = (check(quota("requests.cpu=1"), *app) for app in ([web], [web, other]))
-    assert [bool(each.workloads[0].fixes[0].patch) for each in (alone, together)] == [True, False]
+    assert [bool(each.workloads[0].fixes[0].strategy) for each in (alone, together)] == [
+        True,
+        False,
+    ]
 
 
 def test_a_restart_brings_todays_defaults(upgrade):
@@ -199,14 +197,6 @@ def test_a_replica_set_in_back_off_is_pointed_out_once_there_is_room(upgrade):
     )
 
 
-def test_a_new_quota_is_held_against_what_runs_already(upgrade):
-    result = upgrade(running(workload("Deployment", replicas=2)), quota("pods=2"))
-    assert (result.ok, result.limited) == (True, True)
-    assert "Deployment/web in default is not in the input, and its next rollout would stall" in str(
-        result
-    )
-
-
 def test_an_export_of_what_exists_counts_once(upgrade):
     export = list(running(workload("Deployment", replicas=2)))
     assert upgrade([quota("pods=9"), *export], *export).quotas[0].used == {"pods": "2"}
@@ -250,6 +240,7 @@ def test_an_install_runs_only_its_own_hooks_and_they_end(check):
         ),
         hook(workload("Job", "cpu=2", name="cleanup"), "pre-delete"),
         hook(pod("cpu=2"), "test"),
+        deploy_with="helm",
     )
     assert (result.ok, result.quotas[0].used) == (True, {"requests.cpu": "600m"})
     assert [each.sent for each in result.verdicts] == [True, True, True, False, False]
@@ -261,9 +252,9 @@ def test_a_pre_upgrade_hook_runs_beside_the_old_pods(check, upgrade):
 
     migrate = hook(workload("Job", "cpu=400m", name="migrate"), "pre-upgrade")
     result = upgrade([quota("requests.cpu=1"), *running(web(800))], web(400), migrate)
-    assert gists(result) == ["migrate gets 0 of 1 Pod as a pre-upgrade hook"]
+    assert headlines(result) == ["migrate gets 0 of 1 Pod as a pre-upgrade hook"]
     assert result.quotas[0].used == {"requests.cpu": "800m"}
-    assert gists(check(quota("requests.cpu=1"), web(800), migrate)) == [
+    assert headlines(check(quota("requests.cpu=1"), web(800), migrate)) == [
         "migrate gets 0 of 1 Pod as a pre-upgrade hook at the next upgrade"
     ]
 
@@ -279,25 +270,20 @@ def test_helms_revisions_pile_up_beside_what_an_upgrades_hook_leaves(
     assert fix.hard == {"q": {"secrets": str(needed)}}
 
 
-def argo(manifest, wave=None, phase=None, policy=None):
-    annotations = {"sync-wave": wave, "hook": phase, "hook-delete-policy": policy}
-    return annotated(manifest, **{f"argocd.argoproj.io/{k}": v for k, v in annotations.items()})
-
-
 def test_argo_waits_for_each_wave(check):
     """Read in Argo CD's manual, unlike the others here, and not seen."""
     limit, web = quota("requests.cpu=1"), workload("ReplicaSet", "cpu=600m")
     job = workload("Job", "cpu=600m", name="seed")
-    assert check(limit, web, argo(job, "-1")).ok
+    assert check(limit, web, argo(job, "-1"), deploy_with="argocd").ok
     late = check(limit, web, argo(job, "1"), argo(thing("Secret"), "2"))
-    assert (gists(late), late.verdicts[-1].sent) == (
+    assert (headlines(late), late.verdicts[-1].sent) == (
         ["seed gets 0 of 1 Pod in wave 1 of Sync"],
         False,
     )
-    assert gists(check(limit, web, argo(job, phase="PreSync"))) == [
+    assert headlines(check(limit, web, argo(job, phase="PreSync"))) == [
         "seed gets 0 of 1 Pod in wave 0 of PreSync at the next upgrade"
     ]
-    assert check(limit, web, argo(job, phase="Skip")).ok
+    assert check(limit, web, argo(job, phase="Skip"), deploy_with="argocd").ok
     assert check(limit, web, argo(job, "-1"), deploy_with="kubectl").shortfalls[0].order
 
 
@@ -312,22 +298,6 @@ def test_argo_deletes_hooks_only_once_the_sync_has_succeeded(check):
         201,
         403,
     ]
-
-
-@pytest.mark.parametrize(
-    "limit",
-    [
-        merged(quota("pods=0"), {"metadata": {"namespace": "other"}}),
-        quota("count/deployment.apps=0"),
-    ],
-)
-def test_a_quota_that_limits_nothing_is_not_all_fits(saved, capsys, limit):
-    path = str(saved(limit, workload("Deployment")))
-    assert main(["check", path]) == 0
-    assert capsys.readouterr().out.endswith(": nothing was limited\n")
-    assert main(["check", path, "--strict", "-o", "json"]) == 1
-    rules = [each["rule"] for each in json.loads(capsys.readouterr().out)["findings"]]
-    assert rules == ["note", "nothing-limited"]
 
 
 def test_a_quota_of_zero_gets_one_set_of_limits_that_is_enough(check):
@@ -355,15 +325,16 @@ def test_size_prints_a_quota_that_is_ready_to_apply(saved, check, capsys):
 def test_no_limit_of_the_smallest_quota_can_be_lower(upgrade, seed):
     deploy = generated(seed)
     before = [deploy.policies[0], *running(*(deploy.earlier or [[]])[-1], cpu="100m")]
-    objects = [*deploy.objects, *[autoscaler("web", 5)] * Random(seed).randint(0, 1)]
+    is_scaled = Random(seed).randint(0, 1) and deploy.objects[-1]["kind"] == "Deployment"
+    objects = [*deploy.objects, *[autoscaler(name_of(deploy.objects[-1]), 5)] * is_scaled]
 
     def under(limit, **options):
-        return upgrade([*before, limit], *objects, nodes=2, **options)
+        return upgrade([*before, limit], *objects, nodes=2, deploy_with=deploy.tool, **options)
 
     (smallest,) = under(deploy.policies[1], size=True).size
-    assert under(smallest).ok
+    assert not under(smallest).findings
     for key, text in smallest["spec"]["hard"].items():
         if amount := quantity(text):
             less = amount - (Quantity(MILLI) if key == "requests.cpu" else ONE)
             result = under(merged(smallest, {"spec": {"hard": {key: str(less)}}}))
-            assert not result.ok or f"is above its limit of {key}" in str(result), key
+            assert result.findings or f"is above its limit of {key}" in str(result), key

@@ -2,7 +2,7 @@ from itertools import product
 
 import pytest
 
-from pytest_quota.errors import BadInput
+from pytest_quota.model.manifest import merged
 
 from ..model.builders import (
     amounts,
@@ -34,11 +34,15 @@ def test_the_deployment_config_of_bug_1415196_stalls_and_max_surge_0_cures_it(ch
     assert (found.steady["limits.cpu"], found.peak["limits.cpu"]) == ("3920m", "4900m")
     assert [fix.description for fix in found.fixes] == [
         "set maxSurge 0",
+        "set replicas 6",
+        "set at most limits.cpu=396m,requests.cpu=396m,limits.memory=203Mi,requests.memory=203Mi "
+        "in the container app",
         "raise q to limits.cpu=4900m,limits.memory=2510Mi",
     ]
     assert [flag.id for flag in found.defects] == ["deployment-config-stalls"]
-    assert "web-deploy" in result.notes[0]
-    assert check(*bug_1415196("DeploymentConfig", 0)).ok
+    limit, cured = bug_1415196("DeploymentConfig", 0)
+    assert "web-deploy" in check(limit, cured).unknowns[0].text
+    assert check(merged(limit, {"spec": {"scopes": ["NotTerminating"]}}), cured).ok
 
 
 def test_a_deployment_with_those_figures_is_merely_slowed(check):
@@ -69,7 +73,7 @@ def test_every_fix_works_and_no_smaller_limit_would(check):
     for pods, surge, unavailable in product((3, 4, 5), (1, 3), (0, 1)):
         strategy = {"maxSurge": surge, "maxUnavailable": unavailable}
         found = fate(pods, strategy)
-        for fix in found.fixes:
+        for fix in (each for each in found.fixes if each.strategy or each.hard):
             tried += 1
             if fix.strategy:
                 assert fate(pods, strategy | fix.strategy).rollout == "completes"
@@ -93,15 +97,15 @@ def test_a_full_count_of_replica_sets_stalls_a_rollout(check):
     [{"type": "Custom"}, {"recreateParams": {"mid": {"execNewPod": {"command": ["x"]}}}}],
 )
 def test_a_rollout_that_is_not_modelled_is_no_pass(check, strategy):
-    with pytest.raises(BadInput, match=r"document 1 \(line 1\): not modelled"):
-        check(workload("DeploymentConfig", strategy=strategy))
+    result = check(quota("pods=9"), workload("DeploymentConfig", strategy=strategy))
+    assert [(each.rule, each.line) for each in result.unknowns] == [("not-modelled", 3)]
 
 
 def test_an_admitted_workload_whose_pods_do_not_fit_is_a_finding(check):
     result = check(workload("ReplicaSet", "cpu=300m", replicas=2_000_000_000), quota("cpu=1"))
     (short,) = result.shortfalls
     assert all(verdict.admitted for verdict in result.verdicts) and not result.ok
-    assert (short.created, short.fixes[0].description) == (3, "raise q to cpu=600M")
+    assert (short.created, short.fixes[-1].description) == (3, "raise q to cpu=600M")
     assert "ReplicaSet/web in default: gets 3 of 2,000,000,000 Pods" in repr(result)
 
 
@@ -120,13 +124,13 @@ def test_a_refused_claim_holds_back_its_pod(check):
     result = check(quota("pods=3 requests.storage=2Gi"), database(4))
     (short,) = result.shortfalls
     assert (short.creates, short.created) == ("PersistentVolumeClaim", 2)
-    assert short.fixes[0].hard == {"q": amounts("pods=4 requests.storage=4Gi")}
+    assert short.fixes[-1].hard == {"q": amounts("pods=4 requests.storage=4Gi")}
 
 
 def test_a_daemon_set_is_counted_only_for_a_given_number_of_nodes(check):
     manifests = quota("pods=5"), workload("DaemonSet", updateStrategy=rolling("10%", 0))
     unknown = check(*manifests)
-    assert "give --nodes" in unknown.notes[0] and unknown.workloads[0].rollout is None
+    assert unknown.unknowns[0].settled_by == "give --nodes" and unknown.workloads[0].rollout is None
     result = check(*manifests, nodes=5)
     assert (result.quotas[0].used, result.workloads[0].rollout) == ({"pods": "5"}, "stalls")
     assert "must specify" in check(quota("cpu=1"), workload("DaemonSet")).shortfalls[0].message
@@ -139,9 +143,9 @@ def test_autoscalers_and_cron_jobs_count_at_their_largest(check):
     assert [(w.replicas, w.max_replicas) for w in result.workloads] == [(2, 5), (0, 2)]
     assert result.ok  # the Job's pods run one after the other
     (short,) = check(quota("pods=5"), autoscaler("web", 5), web, nightly).shortfalls
-    assert short.gist == "gets 0 of 2 Pods with every autoscaler at its maximum"
+    assert short.headline == "gets 0 of 2 Pods with every autoscaler at its maximum"
     (short,) = check(quota("pods=4"), autoscaler("web", 5), web).shortfalls
-    assert short.gist == "gets 4 of 5 Pods at its autoscaler's maximum"
+    assert short.headline == "gets 4 of 5 Pods at its autoscaler's maximum"
 
 
 def test_a_device_claim_is_made_for_each_pod(check):
@@ -152,7 +156,7 @@ def test_a_device_claim_is_made_for_each_pod(check):
     (short,) = check(
         limit, workload("ReplicaSet", pod_spec=wanted, replicas=3), template
     ).shortfalls
-    assert short.gist == "gets 2 of 3 ResourceClaims"
+    assert short.headline == "gets 2 of 3 ResourceClaims"
 
 
 def test_policies_apply_first_unless_the_order_is_strict(check):

@@ -33,6 +33,7 @@ def test_sarif(output):
     (run,) = json.loads(output("sarif"))["runs"]
     (result,) = run["results"]
     assert result["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
+    assert all(rule["fullDescription"] and rule["help"] for rule in run["tool"]["driver"]["rules"])
     assert r"\[x\](y){{0}}" in result["message"]["text"]
     where = result["locations"][0]["physicalLocation"]
     assert re.fullmatch(r"[\w%.]+", uri := where["artifactLocation"]["uri"], re.ASCII)
@@ -61,9 +62,9 @@ def test_github_annotations(output):
     assert others and all(line.startswith("::notice ") for line in others)
 
 
-def test_the_pre_commit_hook_checks_the_whole_folder(files):
+def test_the_pre_commit_hook_checks_all_that_its_arguments_name(files):
     (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
-    command = [*shlex.split(hook["entry"])[1:], *hook["args"]]
+    command = [*shlex.split(hook["entry"])[1:], "."]
     files({"quota.yaml": quota("cpu=1"), "app/pod.yml": pod("cpu=1")})
     assert re.search(hook["files"], "app/pod.yml") and main(command) == 0
     files({"app/pod.yml": pod("cpu=2")})

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from pytest_quota.check import check_manifests
-from pytest_quota.check.inputs import InputOptions, read_inputs
+from pytest_quota.check.inputs import read_inputs
+from pytest_quota.check.options import Options
 from pytest_quota.commands.main import main
 from pytest_quota.documents.yaml_writer import to_yaml
 from pytest_quota.errors import BadInput
@@ -16,8 +17,8 @@ from pytest_quota.model.manifest import merged, name_of
 from ..model.builders import pod, quota, thing, workload
 
 
-def read(*paths, installed=None, **options):
-    return read_inputs(list(map(Path, paths)), InputOptions(**options), "shop", "1.34", installed)
+def read(*paths, **options):
+    return read_inputs(paths, Options(kube_version="1.34", **options), "shop")
 
 
 def places(inputs):
@@ -45,6 +46,27 @@ LIST = {"apiVersion": "v1", "items": [A, B], "kind": "List"}
 def test_each_object_has_its_file_and_line(files, text, lines):
     files({"app.yaml": text})
     assert places(read("app.yaml")) == [("a", "app.yaml", lines[0]), ("b", "app.yaml", lines[1])]
+
+
+def test_dicts_are_checked_beside_files(files):
+    files({"quota.yaml": quota("pods=1")})
+    result = check_manifests("quota.yaml", pod(name="a"), thing("List", items=[pod(name="b")]))
+    assert [(each.name, each.code) for each in result.verdicts[1:]] == [("a", 201), ("b", 403)]
+    assert result.verdicts[1].source.startswith("argument 2")
+
+
+@pytest.mark.parametrize("bad", [{"kind": "Pod"}, pod(overhead={1, 2}), {}])
+def test_a_bad_dict_is_named_by_its_place(bad):
+    with pytest.raises(BadInput, match="argument 2"):
+        check_manifests(quota("pods=1"), bad)
+
+
+def test_a_file_past_the_limit_is_refused_unread(files, monkeypatch):
+    with Path("huge.yaml").open("wb") as sparse:
+        sparse.truncate(2**28 + 1)
+    monkeypatch.setattr(Path, "open", None)
+    with pytest.raises(BadInput, match="is larger than 256 MiB"):
+        read("huge.yaml")
 
 
 def test_empty_input_beside_a_quota_is_no_pass(files, monkeypatch, capsys):
@@ -112,10 +134,10 @@ metadata:
 def test_a_chart_is_rendered_as_a_release(files, helm):
     files(CHART | {"prod.yaml": "count: 2"})
     assert places(read("chart")) == [("shop-shop-false-0", "chart/templates/secrets.yaml", 4)]
-    inputs = read("chart/Chart.yaml", values=["prod.yaml"], release="r", installed="r".__eq__)
+    inputs = read("chart/Chart.yaml", values=["prod.yaml"], release="r", upgrade=True)
     assert [name for name, *_ in places(inputs)] == ["r-shop-true-0", "r-shop-true-1"]
     (release,) = inputs.releases
-    assert (release.name, release.upgrade, release.objects) == ("r", True, inputs.objects)
+    assert (release.name, release.upgrade, inputs.objects[0].release) == ("r", True, "r")
     assert len(read("chart", values=["prod.yaml"], set_values=["count=3"]).objects) == 3
 
 
@@ -130,7 +152,7 @@ def test_helms_own_output_is_a_release_if_it_is_named(files, helm, monkeypatch):
     rendered = subprocess.check_output(["helm", "template", "r", "shop"])
     pipe(monkeypatch, rendered)
     unnamed = read("-")
-    assert not unnamed.releases and "--release NAME" in unnamed.notes[0]
+    assert not unnamed.releases and unnamed.objects[0].release == ""
     assert places(unnamed) == [("r-default-false-0", "shop/templates/secrets.yaml", 4)]
     pipe(monkeypatch, rendered)
     assert [each.name for each in read("-", release="r").releases] == ["r"]

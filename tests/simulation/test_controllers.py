@@ -93,9 +93,9 @@ def test_the_search_of_orders_misses_no_end_that_brute_force_finds():
             cluster = cluster.written("n", Update(version(name)))[1]
         synced = {at.ref: cluster.controller(at).synced() for at in cluster.busy}
         ends = set(every_end(cluster.with_controllers("n", synced), set()))
-        after, contests = settle(cluster)
+        after, contentions = settle(cluster)
         assert frozenset((at, after.controller(at).progress) for at in after.busy) in ends
         assert bool(after.busy) == any(ends)
-        assert any(contest.other for contest in contests) == (len(ends) > 1)
+        assert any(contention.other for contention in contentions) == (len(ends) > 1)
         races += len(ends) > 1
     assert races >= 3

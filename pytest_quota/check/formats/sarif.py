@@ -5,27 +5,32 @@ from importlib.metadata import version
 from urllib.parse import quote
 
 from ...text import printable
-from ..finding import RULES, Finding
-from ..result import CheckResult
-from .shared import message_of, path_of
+from ..finding import RULES, Finding, Report, message_of, path_of
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+_HELP = "The message of each result gives its figures, and what would cure or settle it."
 # In a message, square brackets would make a link and braces a placeholder.
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
-def as_sarif(result: CheckResult) -> str:
-    rules = [{"id": rule, "shortDescription": _message(text)} for rule, text in RULES.items()]
+def as_sarif(report: Report) -> str:
+    rules = [_rule(rule, text) for rule, text in RULES.items()]
     driver = {"name": "pytest-quota", "version": version("pytest-quota"), "rules": rules}
-    notes = [{"level": "note", "message": _message(printable(note))} for note in result.notes]
+    notes = [{"level": "note", "message": _message(printable(note))} for note in report.notes]
     run = {
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
-        "results": [_result(finding) for finding in result.findings],
+        "results": [_result(finding) for finding in report.findings],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1)
+
+
+def _rule(rule: str, text: str) -> dict[str, object]:
+    """GitHub's code scanning asks for all three texts."""
+    texts = {"shortDescription": text, "fullDescription": text, "help": f"{text} {_HELP}"}
+    return {"id": rule} | {key: _message(each) for key, each in texts.items()}
 
 
 def _result(finding: Finding) -> dict[str, object]:

@@ -1,100 +1,107 @@
 """From the user's paths to the objects that a deploy would send, each with its file and line."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from ...documents import Document
-from ...documents.manifests import Located, bad_input, unlisted
+from ...documents import Document, documents_of
+from ...documents.manifests import bad_input, unlisted
 from ...documents.position import Position
 from ...errors import BadInput
-from ...model.manifest import Manifest, dig
+from ...model import kinds
+from ...model.manifest import Manifest, dig, group_kind_of, name_of, ref_of
+from ...sources.source import Source
+from ..options import File, Options
 from . import helm, kustomize
 from .folders import Exclusions, manifest_documents
-from .objects import as_object
-from .options import InputOptions
+from .objects import InputObject, as_object
 from .templates import Parameters, is_template, processed
 
-__all__ = ["HelmRelease", "InputOptions", "Inputs", "namespace_for", "read_inputs"]
+QUOTAS = {kinds.RESOURCE_QUOTA, kinds.CLUSTER_QUOTA}
+POLICIES = {*QUOTAS, kinds.LIMIT_RANGE, *kinds.CLASSES}
+# What kustomize's generators add to a name.
+_HASH = re.compile(r"-[24-9bcdfghkmt]{10}$")
 
 
-@dataclass(frozen=True)
-class HelmRelease:
+class HelmRelease(NamedTuple):
     name: str
-    namespace: str
     upgrade: bool
-    objects: Sequence[Located]
-    """In the order that Helm prints them, hooks included."""
     where: Position
 
 
-@dataclass(frozen=True)
-class Inputs:
-    objects: list[Located] = field(default_factory=list)
-    """All of them, the releases' included."""
-    releases: list[HelmRelease] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+class Rendering(NamedTuple):
+    """What a chart may render instead, because of something that Helm could not ask."""
+
+    why: str
+    settled_by: str
+    objects: list[InputObject]
+    """Empty if they cannot be told."""
+
+
+class Inputs(NamedTuple):
+    objects: list[InputObject]
+    releases: list[HelmRelease]
+    renderings: list[Rendering]
 
 
 def read_inputs(
-    paths: Sequence[Path],
-    options: InputOptions,
+    given: Sequence[File | Mapping[str, Any]],
+    options: Options,
     namespace: str,
-    kube_version: str | None = None,
-    installed: Callable[[str], bool] | None = None,
-    api_versions: Sequence[str] = (),
+    source: Source | None = None,
 ) -> Inputs:
-    """`installed` tells whether a Helm release of some name exists, which makes it an upgrade."""
-    if not paths:
+    if not given:
         raise BadInput("give at least one file or folder to check")
-    exclusions, parameters, inputs = Exclusions(options.exclude), Parameters(options), Inputs()
-    kept = [path for path in paths if not exclusions.cover(path)]
+    exclusions, parameters = Exclusions(options.exclude), Parameters(options)
+    paths = [each if isinstance(each, Mapping) else Path(each) for each in given]
+    kept = [each for each in paths if isinstance(each, Mapping) or not exclusions.cover(each)]
     if not kept:
         raise bad_input(", ".join(map(str, paths)), "--exclude leaves no manifest to check")
-    charts = [path for path in kept if exclusions.spare(helm.chart_file(path), path)]
-    _insist_on_a_use(options, charts)
+    charts = [p for p in kept if isinstance(p, Path) and exclusions.spare(helm.chart_file(p), p)]
+    if (options.values or options.set_values) and not charts:
+        raise BadInput("--values and --set are for a Helm chart, and no path is one")
+    if options.release and len(charts) > 1:
+        raise BadInput("--release names one release, but several paths are charts")
 
-    def add(path: Path, documents: Iterable[Document]) -> list[Located]:
-        objects = [as_object(each) for each in _expanded(documents, parameters)]
-        if not objects:  # a failed `helm template` must not pass because another path fits
-            name = "standard input" if str(path) == "-" else str(path)
-            raise bad_input(name, "there is no manifest to check")
-        inputs.objects.extend(objects)
-        return objects
+    def read(documents: Iterable[Document], release: str) -> list[InputObject]:
+        found = []
+        for outer in unlisted(documents):
+            inner = processed(outer, parameters) if is_template(outer.content) else [outer]
+            found += [as_object(each, release) for each in unlisted(inner)]
+        return found
 
-    def is_upgrade(release: str) -> bool:
-        return options.upgrade or bool(installed and installed(release))
-
-    rendered_earlier: list[Located] = []
-    for path in kept:
-        if path in charts:
-            chart = helm.Chart(path)
-            name = options.release or chart.name()
-            upgrade = is_upgrade(name)
-            flags = helm.flags(options, namespace, upgrade, kube_version)
-            objects = add(path, chart.render(name, flags, api_versions))
-            inputs.releases.append(HelmRelease(name, namespace, upgrade, objects, chart.where))
+    inputs, named = Inputs([], [], []), "" if charts else options.release or ""
+    for number, path in enumerate(kept, 1):
+        name = "standard input" if str(path) == "-" else path
+        if isinstance(path, Mapping):
+            name = f"argument {number}"
+            objects = read(documents_of(_as_json(path, name), name, file=""), "")
+        elif path in charts:
+            chart = helm.Chart(path, options, namespace, source)
+            objects = read(chart.documents, chart.release)
+            renamed = chart.renamed()
+            objects = [o._replace(is_renamed=ref_of(o.manifest) in renamed) for o in objects]
+            inputs.releases.append(HelmRelease(chart.release, chart.upgrade, chart.where))
+            for why, how, documents in chart.other_renderings():
+                inputs.renderings.append(Rendering(why, how, read(documents, chart.release)))
         elif exclusions.spare(kustomization := kustomize.kustomization_in(path), path):
-            add(path, kustomize.build(kustomization or path))
+            objects = read(kustomize.build(kustomization or path), "")
         else:
-            documents = manifest_documents(path, exclusions)
-            objects = add(path, helm.traced(documents))
-            if any(each.template for each in documents):
-                rendered_earlier += objects
-    parameters.insist_all_are_declared()
-
-    if options.release and not charts:
-        if not rendered_earlier:
+            objects = read(helm.traced(manifest_documents(path, exclusions)), named)
+        if not objects:  # a failed `helm template` must not pass because another path fits
+            raise bad_input(str(name), "there is no manifest to check")
+        is_beside = {group_kind_of(o.manifest) for o in objects} <= {*POLICIES, kinds.NAMESPACE}
+        for each in objects:
+            is_renamed = each.is_renamed or _has_a_hash(each.manifest)
+            inputs.objects.append(each._replace(is_beside=is_beside, is_renamed=is_renamed))
+    parameters.check_all_are_declared()
+    if named:
+        if not (rendered := [each for each in inputs.objects if each.release]):
             raise BadInput("--release needs a chart, or the output of `helm template`")
-        name, where = options.release, rendered_earlier[0].where
-        inputs.releases.append(
-            HelmRelease(name, namespace, is_upgrade(name), rendered_earlier, where)
-        )
-    elif rendered_earlier:
-        inputs.notes.append(
-            "this is Helm's output: give the chart itself, or --release NAME, "
-            "to count the Secret that Helm stores for each revision"
-        )
+        upgrade = options.upgrade or helm.is_installed(named, namespace, source)
+        inputs.releases.append(HelmRelease(named, upgrade, rendered[0].where))
     return inputs
 
 
@@ -102,16 +109,14 @@ def namespace_for(manifest: Manifest, default: str) -> str:
     return dig(manifest, "metadata", "namespace") or default
 
 
-def _insist_on_a_use(options: InputOptions, charts: Sequence[Path]) -> None:
-    if (options.values or options.set_values) and not charts:
-        raise BadInput("--values and --set are for a Helm chart, and no path is one")
-    if options.release and len(charts) > 1:
-        raise BadInput("--release names one release, but several paths are charts")
+def _as_json(manifest: Mapping[str, Any], name: str) -> str:
+    """So that a dict is copied, and has the meaning and the limits of a file."""
+    try:
+        return json.dumps(dict(manifest))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise bad_input(name, error) from None
 
 
-def _expanded(documents: Iterable[Document], parameters: Parameters) -> Iterator[Document]:
-    for document in unlisted(documents):
-        if is_template(document.content):
-            yield from unlisted(processed(document, parameters))
-        else:
-            yield document
+def _has_a_hash(manifest: Manifest) -> bool:
+    is_generated = group_kind_of(manifest) in (kinds.CONFIG_MAP, kinds.SECRET)
+    return is_generated and bool(_HASH.search(name_of(manifest)))

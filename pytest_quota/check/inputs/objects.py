@@ -1,11 +1,13 @@
 """Refusing what is well-shaped, but no object that a server could take."""
 
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from ...documents import Document
-from ...documents.manifests import Located, bad_input, shaped
+from ...documents.manifests import bad_input, shaped
+from ...documents.position import Position
 from ...model.kinds import BUILT_IN
-from ...model.manifest import dig, group_kind_of, name_of
+from ...model.manifest import Manifest, dig, group_kind_of, name_of
 
 OPENSHIFT_VERSIONS = {
     kind: f"{group}.openshift.io/v1"
@@ -28,7 +30,19 @@ OPENSHIFT_VERSIONS = {
 _CLOSED_GROUPS = ("", "apps", "batch", "autoscaling", "extensions")
 
 
-def as_object(document: Document) -> Located:
+class InputObject(NamedTuple):
+    manifest: Manifest
+    where: Position
+    malformed: tuple[str, str] | None = None
+    release: str | None = None
+    """If Helm rendered it, the release, or empty if that is not named."""
+    is_beside: bool = False
+    """Whether its path holds policies alone, which then stand for those that exist already."""
+    is_renamed: bool = False
+    """Whether each deploy may give it a new name."""
+
+
+def as_object(document: Document, release: str) -> InputObject:
     manifest, where, _ = located = shaped(document)
     group, kind = group_kind = group_kind_of(manifest)
     if group == "kustomize.config.k8s.io":
@@ -41,4 +55,4 @@ def as_object(document: Document) -> Located:
         raise bad_input(where, why + "".join(hints))
     if not (name_of(manifest) or dig(manifest, "metadata", "generateName")):
         raise bad_input(where, "metadata.name is required")
-    return located
+    return InputObject(*located, release if document.template else None)

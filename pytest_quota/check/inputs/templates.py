@@ -14,13 +14,13 @@ from dotenv.parser import parse_stream
 from ...documents import Document, read_text
 from ...documents.json_stream import json_documents
 from ...documents.limits import MOST_BYTES, Unreadable
-from ...documents.manifests import bad_input, insist_on_shape
+from ...documents.manifests import bad_input, check_shape
 from ...documents.shapes import FLAG, TEXT
 from ...errors import BadInput
 from ...model.manifest import merged
 from ...text import printable
+from ..options import Options
 from .objects import OPENSHIFT_VERSIONS
-from .options import InputOptions
 
 _PARAMETER = {"name!": TEXT, "value": TEXT, "generate": TEXT, "from": TEXT, "required": FLAG}
 _SHAPE = {"objects": [{}], "labels": {"*": TEXT}, "parameters": [_PARAMETER]}
@@ -39,9 +39,9 @@ _CLASSES = {
 class Parameters:
     """The values that the user gave, which serve every Template that declares them."""
 
-    def __init__(self, options: InputOptions) -> None:
+    def __init__(self, options: Options) -> None:
         from_files = (pair for file in options.param_files for pair in _assignments(Path(file)))
-        self._given = {**dict(from_files), **options.params}
+        self._given = {**dict(from_files), **(options.params or {})}
         self._declared: set[str] = set()
 
     def of(self, template: Document) -> dict[str, str]:
@@ -53,7 +53,7 @@ class Parameters:
             raise bad_input(template.where, f"this Template requires parameters: add {wanted}")
         return values
 
-    def insist_all_are_declared(self) -> None:
+    def check_all_are_declared(self) -> None:
         if unknown := sorted(self._given.keys() - self._declared):
             raise BadInput(printable(f"no Template has the parameter {', '.join(unknown)}"))
 
@@ -77,7 +77,7 @@ def is_template(content: Any) -> bool:
 
 
 def processed(template: Document, parameters: Parameters) -> Iterator[Document]:
-    insist_on_shape(template, _SHAPE)
+    check_shape(template, _SHAPE)
     substitution = _Substitution(template, parameters.of(template))
     labels = substitution.within(template.content.get("labels") or {})
     for document in template.inner("objects"):

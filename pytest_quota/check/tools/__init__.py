@@ -2,94 +2,79 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...documents.manifests import Located
 from ...model import kinds
-from ...model.manifest import Manifest, annotation, group_kind_of, merged, name_of, ref_of
+from ...model.manifest import Manifest, annotation
+from ..inputs import POLICIES
+from ..options import MOST_REVISIONS
 from ..plan import DeployPlan
 from . import argo, helm
-from .kubectl import Kubectl
 from .stages import Intent, Tool, ToolWrite
 
-TOOLS = ("kubectl", "helm", "argocd")
-_POLICIES = (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE, kinds.DEVICE_CLAIM_TEMPLATE)
+# Pods wait for these, and the simulation reads them only once.
+_ALWAYS_FIRST = (kinds.NAMESPACE, kinds.DEVICE_CLAIM_TEMPLATE)
 
 
-def tool_for(objects: Sequence[Located], has_releases: bool) -> str:
-    """The one that the annotations speak to."""
-    if any(_has(each.manifest, argo.HOOK, argo.WAVE) for each in objects):
-        return "argocd"
-    return "helm" if has_releases or any(_has(m, helm.HOOK) for m, *_ in objects) else "kubectl"
+def likely_tools(plan: DeployPlan) -> list[str]:
+    """Those that the input is written for."""
+    options, objects = plan.options, plan.inputs.objects
+    if options.in_order or options.deploy_with or options.release:
+        return ["kubectl" if options.in_order else options.deploy_with or "helm"]
+    marks = {key for each in objects for key in _marks(each.manifest)}
+    is_helms = helm.HOOK in marks or any(each.release is not None for each in objects)
+    tools = ["helm"] * is_helms + ["argocd"] * bool(marks - {helm.HOOK})
+    return tools if is_helms or argo.HOOK in marks else [*tools, "kubectl"]
 
 
-def actions_of(plan: DeployPlan) -> list[ToolWrite]:
-    """One for each object. A generated name is given one that no other can have."""
+def possible_tools(plan: DeployPlan) -> list[str]:
+    """Whatever its annotations say, what Helm has not rendered may be applied as it is."""
+    is_rendered = any(each.release is not None for each in plan.inputs.objects)
+    is_plain = not (plan.options.deploy_with or is_rendered)
+    return list(dict.fromkeys(likely_tools(plan) + ["kubectl"] * is_plain))
 
-    def named(place: int, manifest: Manifest) -> Manifest:
-        if name_of(manifest):
-            return manifest
-        return merged(
-            manifest, {"metadata": {"name": f"{manifest['metadata']['generateName']}#{place}"}}
-        )
 
-    return [
-        ToolWrite(Intent.APPLY, plan.namespace_of(manifest), named(place, manifest), place)
-        for place, (manifest, *_) in enumerate(plan.objects)
-    ]
+def has_policies_out_of_turn(plan: DeployPlan) -> bool:
+    """Whether it makes a difference to send the policies before all else."""
+    started: set[str] = set()
+    for (namespace, ref), each in zip(plan.ids, plan.inputs.objects, strict=True):
+        if ref.group_kind not in POLICIES:
+            started.add(namespace)
+        elif not each.is_beside and (plan.tool != "kubectl" or namespace in started):
+            return True
+    return False
 
 
 def tools_of(plan: DeployPlan, actions: Sequence[ToolWrite]) -> Iterator[Tool]:
     """In the order in which they run. One that fails does not hold back the next."""
-    if plan.in_order:
-        yield from (Kubectl([each]) for each in _created(plan, actions))
+    options = plan.options
+    if options.in_order:
+        held = set(plan.live)  # as by `kubectl create`, but what exists is replaced once
+        for each in actions:
+            yield Tool([each if each.at in held else each.to(Intent.CREATE)], options.prune)
+            held.discard(each.at)
         return
-    released = {place for _, places in plan.releases for place in places}
-
-    def turn(action: ToolWrite) -> int:
-        """Namespaces, classes and policies are there first, unless the tool gives them a turn."""
-        group_kind = group_kind_of(action.manifest)
-        has_turn = action.place in released or _has(
-            action.manifest, argo.HOOK, argo.WAVE, helm.HOOK
-        )
-        if has_turn and plan.tool != "kubectl" and group_kind != kinds.NAMESPACE:
-            return 2
-        return 0 if not action.namespace else 1 if group_kind in _POLICIES else 2
-
-    turns: list[list[ToolWrite]] = [[], [], []]
+    first: list[ToolWrite] = []
+    rest: dict[str, list[ToolWrite]] = {"": []} | {each.name: [] for each in plan.inputs.releases}
     for action in actions:
-        turns[turn(action)].append(action)
-    yield Kubectl(turns[0] + turns[1])
-    rest = turns[2]
-    if plan.tool == "argocd":
-        yield argo.Argo(rest)
-    elif plan.tool == "kubectl":
-        yield Kubectl(rest)
-    else:
-        others = [each for each in rest if each.place not in released]
-        if not plan.releases or any(_has(each.manifest, helm.HOOK) for each in others):
-            yield helm.Helm(others, None, plan.namespace, plan.upgrade or _exists(plan, others))
+        given, group_kind = plan.inputs.objects[action.place or 0], action.at.ref.group_kind
+        has_turn = plan.tool != "kubectl" and (given.release is not None or _marks(given.manifest))
+        exists = group_kind in POLICIES and (given.is_beside or plan.policies_first)
+        if group_kind in _ALWAYS_FIRST or (exists and not has_turn):
+            first.append(action)
         else:
-            yield Kubectl(others)
-        for release, places in plan.releases:
-            own = set(places)
-            sent = [each for each in rest if each.place in own]
-            yield helm.Helm(sent, release.name, release.namespace, release.upgrade)
+            rest[(given.release or "") if plan.tool == "helm" else ""].append(action)
+    yield Tool(sorted(first, key=lambda each: bool(each.namespace)))
+    others = rest[""]
+    if plan.tool == "argocd":
+        yield argo.Argo(others, options.prune)
+    elif plan.tool == "kubectl" or (len(rest) > 1 and not any(map(helm.events, others))):
+        yield Tool(others, options.prune)
+    else:
+        upgrade = options.upgrade or any(each.at in plan.live for each in others)
+        yield helm.Helm(others, True, None, plan.namespace, upgrade)
+    for name, upgrade, _ in plan.inputs.releases if plan.tool == "helm" else ():
+        most = options.history_max or MOST_REVISIONS
+        yield helm.Helm(rest[name], True, name, plan.namespace, upgrade, most)
 
 
-def _created(plan: DeployPlan, actions: Sequence[ToolWrite]) -> Iterator[ToolWrite]:
-    """As by `kubectl create`, but what the cluster holds is replaced once."""
-    held = {(name, ref_of(m)) for name, c in plan.present.namespaces.items() for m in c.objects}
-    held |= {("", ref_of(each)) for each in plan.present.cluster}
-    for action in actions:
-        yield action if action.at in held else action.to(Intent.CREATE)
-        held.discard(action.at)
-
-
-def _exists(plan: DeployPlan, actions: Sequence[ToolWrite]) -> bool:
-    """Whether an earlier deploy has left any of these objects."""
-    sent = {each.at for each in actions}
-    held = plan.present.namespaces.items()
-    return any((name, ref_of(each)) in sent for name, contents in held for each in contents.objects)
-
-
-def _has(manifest: Manifest, *keys: str) -> bool:
-    return any(annotation(manifest, key) is not None for key in keys)
+def _marks(manifest: Manifest) -> list[str]:
+    return [key for key in (argo.HOOK, argo.WAVE, helm.HOOK) if annotation(manifest, key)]

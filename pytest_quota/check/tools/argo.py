@@ -1,17 +1,17 @@
-"""An Argo CD sync: phases, then waves, each healthy before the next begins. Nothing is pruned."""
+"""An Argo CD sync: phases, then waves, each healthy before the next begins."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from ...model.manifest import name_of
 from ...simulation.cluster import SimulatedCluster
 from . import helm
-from .stages import Intent, Stage, ToolWrite, listed, number
+from .stages import Intent, Stage, Tool, ToolWrite, listed, number
 
 HOOK = "argocd.argoproj.io/hook"
 WAVE = "argocd.argoproj.io/sync-wave"
 DELETE_POLICY = "argocd.argoproj.io/hook-delete-policy"
+OPTIONS = "argocd.argoproj.io/sync-options"
 
 # A sync knows no install from an upgrade, so it runs Helm's hooks for both.
 _PHASES = {
@@ -19,19 +19,22 @@ _PHASES = {
     "Sync": (),
     "PostSync": ("post-install", "post-upgrade"),
 }
+_POLICIES = {
+    "before-hook-creation": "BeforeHookCreation",
+    "hook-succeeded": "HookSucceeded",
+    "hook-failed": "HookFailed",
+}
 
 
-class Argo(NamedTuple):
-    actions: Sequence[ToolWrite]
-
+class Argo(Tool):
     def stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
         return list(self._sync(self.actions))
 
-    def next_stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
-        return list(self._sync([each for each in self.actions if _is_hook(each)]))
+    def upgrade_stages(self, sent: list[ToolWrite], cluster: SimulatedCluster) -> Sequence[Stage]:
+        return list(self._sync(sent))
 
-    def history(self, cluster: SimulatedCluster) -> Sequence[Stage]:
-        return ()
+    def is_hook(self, action: ToolWrite) -> bool:
+        return _is_hook(action)
 
     def _sync(self, actions: Sequence[ToolWrite]) -> Iterator[Stage]:
         """Hooks that succeed are deleted only once the whole sync has."""
@@ -43,12 +46,12 @@ class Argo(NamedTuple):
                 sent = list(together)
                 new = list(filter(_is_hook, sent))
                 hooks += new
-                if earlier := _deleted(new, "beforehookcreation"):
+                if earlier := _deleted(new, "BeforeHookCreation"):
                     yield Stage(earlier)
                 ended = [each.to(Intent.FINISH) for each in new]
                 title = f"in wave {wave} of {phase}"
-                yield Stage(sent + ended, title, waits=True, on_failure=_deleted(new, "hookfailed"))
-        if succeeded := _deleted(hooks, "hooksucceeded"):
+                yield Stage(sent + ended, title, waits=True, on_failure=_deleted(new, "HookFailed"))
+        if succeeded := _deleted(hooks, "HookSucceeded"):
             yield Stage(succeeded)
 
 
@@ -58,7 +61,7 @@ def _is_hook(action: ToolWrite) -> bool:
 
 def _is_due(action: ToolWrite, phase: str, events: Sequence[str]) -> bool:
     if own := listed(action, HOOK):
-        return phase.lower() in own
+        return phase in own
     if _is_hook(action):
         return not set(events).isdisjoint(listed(action, helm.HOOK))
     return phase == "Sync"
@@ -70,8 +73,11 @@ def _wave(action: ToolWrite) -> int:
 
 
 def _deleted(hooks: Sequence[ToolWrite], policy: str) -> list[ToolWrite]:
-    def policies(hook: ToolWrite) -> list[str]:
-        of_helm = [each.replace("-", "") for each in listed(hook, helm.DELETE_POLICY)]
-        return [*listed(hook, DELETE_POLICY), *of_helm] or ["beforehookcreation"]
+    """Unlike Helm, Argo CD ignores a policy that is written in another case."""
+
+    def policies(hook: ToolWrite) -> set[str]:
+        own = {*listed(hook, DELETE_POLICY)} & {*_POLICIES.values()}
+        of_helm = {_POLICIES[p] for p in listed(hook, helm.DELETE_POLICY) if p in _POLICIES}
+        return own | of_helm or {"BeforeHookCreation"}
 
     return [each.to(Intent.DELETE) for each in hooks if policy in policies(each)]

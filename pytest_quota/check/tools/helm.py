@@ -3,21 +3,20 @@
 As with `--wait`, the later hooks come once the workloads are ready, which is the worst time.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from ...model.kinds import SECRET
-from ...model.manifest import Manifest, annotation, name_of, ref_of
+from ...model.manifest import annotation, name_of, ref_of
 from ...model.workloads import owner_of
 from ...simulation.cluster import SimulatedCluster
 from ...simulation.parts import stub
-from .stages import Intent, Stage, ToolWrite, listed, number
+from ..inputs.helm import SECRET_PREFIX, revisions
+from .stages import Intent, Stage, Tool, ToolWrite, listed, number
 
 HOOK = "helm.sh/hook"
 WEIGHT = "helm.sh/hook-weight"
 DELETE_POLICY = "helm.sh/hook-delete-policy"
-KEPT_REVISIONS = 10
-"""The default of `--history-max`."""
 
 _KINDS = (
     "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget "
@@ -29,66 +28,75 @@ _KINDS = (
 _RANKS = {kind: rank for rank, kind in enumerate(_KINDS.split())}
 
 
+def events(action: ToolWrite) -> list[str]:
+    return [each.lower() for each in listed(action, HOOK)]
+
+
 def by_kind(action: ToolWrite) -> tuple[int, str]:
     kind = action.manifest["kind"]
     return _RANKS.get(kind, len(_RANKS)), kind
 
 
-def revisions(release: str, secrets: Iterable[Manifest]) -> list[int]:
-    """Those that these Secrets store, oldest first."""
-    prefix = _secret_name(release, "")
-    found = (name.removeprefix(prefix) for name in map(name_of, secrets) if name.startswith(prefix))
-    return sorted(int(each) for each in found if each.isdecimal() and len(each) < 10)
-
-
-class Helm(NamedTuple):
-    actions: Sequence[ToolWrite]
-    name: str | None
-    """None if only hooks tell that this is Helm's output."""
-    namespace: str
-    upgrade: bool
+@dataclass(frozen=True)
+class Helm(Tool):
+    name: str | None = None
+    """None if this is Helm's output, and no release is named."""
+    namespace: str = ""
+    upgrade: bool = False
+    history_max: int = 0
 
     def stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
         event = "upgrade" if self.upgrade else "install"
-        objects = sorted((each for each in self.actions if not listed(each, HOOK)), key=by_kind)
-        return [
-            *self.history(cluster),
-            *self._hooks(f"pre-{event}"),
-            Stage([*objects, *self._dropped(cluster)], waits=True, stops_at_refusal=self.upgrade),
-            *self._hooks(f"post-{event}"),
-        ]
+        return list(self._revision(event, self.actions, cluster, list(self._dropped(cluster))))
 
-    def next_stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
-        return [*self.history(cluster), *self._hooks("pre-upgrade"), *self._hooks("post-upgrade")]
+    def upgrade_stages(self, sent: list[ToolWrite], cluster: SimulatedCluster) -> Sequence[Stage]:
+        return list(self._revision("upgrade", sent, cluster, []))
 
-    def history(self, cluster: SimulatedCluster) -> Sequence[Stage]:
-        """Helm deletes the oldest revision and stores the new one at once.
+    def history(self, cluster: SimulatedCluster, upgrades: int, most: int) -> Sequence[Stage]:
+        kept = self._kept(cluster)
+        more = range(min(upgrades, max(self.history_max, 2) - len(kept)) if self.name else 0)
+        secrets = [self._secret(Intent.CREATE, max(kept, default=0) + 1 + n) for n in more]
+        return [*super().history(cluster, upgrades, most), Stage(secrets, stops_at_refusal=True)]
 
-        Quota has not yet released the first by then, so here the new one comes first.
-        """
-        if self.name is None:
-            return ()
+    def is_hook(self, action: ToolWrite) -> bool:
+        return bool(events(action))
+
+    def _revision(
+        self,
+        event: str,
+        sent: Sequence[ToolWrite],
+        cluster: SimulatedCluster,
+        last: list[ToolWrite],
+    ) -> Iterator[Stage]:
+        # Helm deletes the oldest revisions, but never the deployed one, and stores the new one at
+        # once. Quota has not yet released the old ones by then, so here the new one comes first.
+        if self.name:
+            kept = self._kept(cluster)
+            old = [self._secret(Intent.DELETE, n) for n in kept[: 1 - max(self.history_max, 2)]]
+            new = self._secret(Intent.CREATE, max(kept, default=0) + 1)
+            yield Stage([new, *old], stops_at_refusal=True)
+        yield from self._hooks(f"pre-{event}")
+        objects = sorted((each for each in sent if not events(each)), key=by_kind)
+        yield Stage([*objects, *last], waits=True, stops_at_refusal=event == "upgrade")
+        yield from self._hooks(f"post-{event}")
+
+    def _kept(self, cluster: SimulatedCluster) -> list[int]:
         namespace = cluster.namespaces.get(self.namespace)
-        kept = revisions(self.name, namespace.state.all_of(SECRET) if namespace else ())
-        actions = [self._secret(Intent.DELETE, each) for each in kept[: 1 - KEPT_REVISIONS]]
-        return [
-            Stage(
-                [self._secret(Intent.CREATE, max(kept, default=0) + 1), *actions],
-                stops_at_refusal=True,
-            )
-        ]
+        return revisions(self.name or "", namespace.state.all_of(SECRET) if namespace else ())
 
     def _secret(self, intent: Intent, revision: int) -> ToolWrite:
-        secret = stub("v1", "Secret", _secret_name(self.name, revision))
+        secret = stub("v1", "Secret", f"{SECRET_PREFIX}{self.name}.v{revision}")
         return ToolWrite(intent, self.namespace, secret, release=self.name or "")
 
     def _hooks(self, event: str) -> Iterator[Stage]:
         """One at a time. Those that succeed are deleted only once the last has."""
-        hooks = sorted((each for each in self.actions if event in listed(each, HOOK)), key=by_kind)
+        hooks = sorted((each for each in self.actions if event in events(each)), key=by_kind)
         hooks.sort(key=lambda each: (number(each, WEIGHT) or 0, name_of(each.manifest)))
         succeeded: list[ToolWrite] = []
         for hook in hooks:
-            policies = listed(hook, DELETE_POLICY) or ["before-hook-creation"]
+            policies = [each.lower() for each in listed(hook, DELETE_POLICY)] or [
+                "before-hook-creation"
+            ]
             delete = [hook.to(Intent.DELETE)]
             if "before-hook-creation" in policies:
                 yield Stage(delete)
@@ -106,17 +114,8 @@ class Helm(NamedTuple):
         kept = {each.at for each in self.actions}
         for name in sorted({self.namespace, *(each.namespace for each in self.actions)} - {""}):
             for each in cluster.namespaces[name].state if name in cluster.namespaces else ():
-                release = [
-                    annotation(each, f"meta.helm.sh/release-{key}") for key in ("name", "namespace")
-                ]
+                keys = ("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
+                is_own = [annotation(each, key) for key in keys] == [self.name, self.namespace]
                 stays = owner_of(each) or annotation(each, "helm.sh/resource-policy") == "keep"
-                if (
-                    release == [self.name, self.namespace]
-                    and not stays
-                    and (name, ref_of(each)) not in kept
-                ):
+                if is_own and not stays and (name, ref_of(each)) not in kept:
                     yield ToolWrite(Intent.DELETE, name, each)
-
-
-def _secret_name(release: object, revision: object) -> str:
-    return f"sh.helm.release.v1.{release}.v{revision}"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from ...model.manifest import GroupKind, Manifest, Ref, annotation, ref_of
+from ...model.manifest import GroupKind, Manifest, Ref, annotation, dig, ref_of
 from ...simulation.cluster import ControllerId, SimulatedCluster
 
 RELEASE = GroupKind("helm.sh", "Release")
@@ -19,6 +20,13 @@ class Intent(Enum):
     """If it exists."""
     FINISH = auto()
     """A hook's bare pod succeeds."""
+    KEEP = auto()
+    """Copies of it stay under old names."""
+    PRUNE = auto()
+    """Those copies go."""
+
+
+SENDING = (Intent.APPLY, Intent.CREATE)
 
 
 class ToolWrite(NamedTuple):
@@ -27,8 +35,11 @@ class ToolWrite(NamedTuple):
     manifest: Manifest
     place: int | None = None
     """In the plan's objects, unless the tool makes it up."""
+    is_renamed: bool = False
+    """Whether each deploy may give it a new name."""
     release: str = ""
     """The Helm release that it is made up for."""
+    copies: int = 1
 
     @property
     def at(self) -> ControllerId:
@@ -36,8 +47,8 @@ class ToolWrite(NamedTuple):
         ref = Ref(RELEASE, self.release) if self.release else ref_of(self.manifest)
         return ControllerId(self.namespace, ref)
 
-    def to(self, intent: Intent) -> ToolWrite:
-        return self._replace(intent=intent)
+    def to(self, intent: Intent, copies: int = 1) -> ToolWrite:
+        return self._replace(intent=intent, copies=copies)
 
 
 class Stage(NamedTuple):
@@ -52,22 +63,47 @@ class Stage(NamedTuple):
     on_failure: Sequence[ToolWrite] = ()
 
 
-class Tool(Protocol):
-    """It goes on to no later stage once a write is refused."""
+@dataclass(frozen=True)
+class Tool:
+    """As it stands, `kubectl apply`. No tool goes on to a later stage once a write is refused."""
 
-    def stages(self, cluster: SimulatedCluster) -> Sequence[Stage]: ...
+    actions: Sequence[ToolWrite]
+    prunes: bool = False
+    """Whether it deletes what the deploy no longer has."""
+
+    def stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
+        return [Stage(self.actions)]
 
     def next_stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
-        """What a later deploy does apart from rolling its workloads."""
+        """What the next upgrade sends, whatever it changes: hooks, and objects with new names."""
+        renamed = [each for each in self.actions if each.is_renamed]
+        again = [each for each in self.actions if each.is_renamed or self.is_hook(each)]
+        return [
+            Stage([each.to(intent) for each in renamed for intent in (Intent.KEEP, Intent.DELETE)]),
+            *self.upgrade_stages(again, cluster),
+            Stage([each.to(Intent.PRUNE) for each in renamed if not self._piles_up(each)]),
+        ]
 
-    def history(self, cluster: SimulatedCluster) -> Sequence[Stage]:
-        """What each later deploy leaves behind."""
+    def history(self, cluster: SimulatedCluster, upgrades: int, most: int) -> Sequence[Stage]:
+        """What so many upgrades leave behind, with at most so many copies of one object."""
+        kept = filter(self._piles_up, self.actions)
+        return [Stage([each.to(Intent.KEEP, min(upgrades, most)) for each in kept])]
+
+    def upgrade_stages(self, sent: list[ToolWrite], cluster: SimulatedCluster) -> Sequence[Stage]:
+        return [Stage(sent)]
+
+    def is_hook(self, action: ToolWrite) -> bool:
+        return False
+
+    def _piles_up(self, action: ToolWrite) -> bool:
+        is_job = action.manifest["kind"] == "Job"
+        expires = is_job and dig(action.manifest, "spec", "ttlSecondsAfterFinished") is not None
+        return action.is_renamed and not expires and (self.is_hook(action) or not self.prunes)
 
 
 def listed(action: ToolWrite, key: str) -> list[str]:
-    """The words of an annotation, in lower case."""
-    words = (word.strip().lower() for word in (annotation(action.manifest, key) or "").split(","))
-    return list(filter(None, words))
+    """The words of an annotation."""
+    return (annotation(action.manifest, key) or "").replace(",", " ").split()
 
 
 def number(action: ToolWrite, key: str) -> int | None:

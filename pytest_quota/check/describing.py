@@ -1,0 +1,193 @@
+"""From a simulated lifecycle to a result."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..model import kinds
+from ..model.resources import Resources, as_text, largest, total
+from ..model.rollout import RolloutOutcome
+from ..model.verdict import Refusal
+from ..simulation.admission import Admission
+from ..simulation.cluster import ControllerId
+from ..simulation.controller import Controller
+from ..simulation.forecast import forecast, has_rollout
+from ..simulation.moves import peaks_of
+from ..simulation.parts import POD_SLOT
+from . import explaining
+from .costs import cost_of, is_limited, shown
+from .finding import Finding, title_of
+from .fixes import own_fixes
+from .inputs import POLICIES
+from .lifecycle import Lifecycle, Moment
+from .limits import more_quota
+from .notes import notes_on
+from .obstacles import Obstacle, RefusedWrite, Stuck
+from .plan import DeployPlan
+from .result import CheckResult, Explained, ObjectResult, QuotaStatus, Shortfall, Workload
+from .tools.stages import RELEASE
+
+_MOST_REPEATED = 10
+"""A fix that raises more quotas than this is not repeated beside each finding."""
+
+
+class Description:
+    def __init__(self, lifecycle: Lifecycle, with_fixes: bool = False) -> None:
+        self._lifecycle, failures = lifecycle, lifecycle.deploy.failures
+        self._refused = {f.place: f for f in reversed(failures) if isinstance(f, RefusedWrite)}
+        self._stalls: dict[ControllerId, Stuck] = {}
+        for each in (o for m in Moment if m is not Moment.HISTORY for o in lifecycle.obstacles(m)):
+            if isinstance(each, Stuck) and (each.is_rollout or _is_midway(each)):
+                self._stalls.setdefault(each.at, each)
+        first = (each for _, each in lifecycle.failures.values())
+        lacks_room = with_fixes and any(each.needs for each in (*first, *failures))
+        self._limits, self._cures_all = more_quota(lifecycle) if lacks_room else (None, False)
+        self._own_fixes = own_fixes(lifecycle) if with_fixes else {}
+
+    def result(self) -> CheckResult:
+        lifecycle = self._lifecycle
+        limited = is_limited(lifecycle)
+        listed = (at for at in lifecycle.own if at in lifecycle.places or at in lifecycle.failures)
+        return CheckResult(
+            str(lifecycle.plan.context.rules.release),
+            tuple(self._verdicts()),
+            tuple(self._quotas()),
+            tuple(self._workload(at, c) for at in listed if (c := lifecycle.own[at]).fresh.pod),
+            tuple(self._shortfalls()),
+            tuple(dict.fromkeys(notes_on(lifecycle, limited))),
+            tool=lifecycle.plan.tool,
+            fixes=(self._limits,) if self._limits and self._cures_all else (),
+            limited=limited,
+        )
+
+    def _explanation(self, at: ControllerId, obstacle: Obstacle | None) -> dict[str, Any]:
+        fixes = self._own_fixes.get(at, [])
+        if not obstacle:
+            return {"fixes": tuple(f for f in fixes if at not in self._lifecycle.failures)}
+        if obstacle.needs and self._limits and len(self._limits.hard) <= _MOST_REPEATED:
+            fixes = [*fixes, self._limits]
+        causes, order = explaining.causes(obstacle), explaining.order(obstacle)
+        if at not in self._lifecycle.places and at in self._lifecycle.plan.live:
+            causes = ("it is not in the input, and does not meet this without it", *causes)
+        return {"fixes": tuple(fixes), "causes": causes, "order": order}
+
+    def _verdicts(self) -> Iterator[ObjectResult]:
+        lifecycle = self._lifecycle
+        for place, (manifest, where, malformed, *_) in enumerate(lifecycle.plan.inputs.objects):
+            action, kind = lifecycle.actions[place], lifecycle.plan.context.kinds.of(manifest)
+            names = kind.name, action.namespace, (name := _written_name(action.at))
+            answers = lifecycle.deploy.verdicts.get(place, [])
+            words = (
+                a.message(kind, name) if isinstance(a, Refusal) else "admitted" for a in answers
+            )
+            first, *others = dict.fromkeys(words) or [""]
+            if refused := self._refused.get(place):
+                source = f"{where}, {malformed[0]}" if malformed else str(where)
+                code, explanation = refused.refusal.code, self._explanation(action.at, refused)
+                yield ObjectResult(
+                    *names, False, code, first, source, tuple(others), refused.when, **explanation
+                )
+            else:
+                yield ObjectResult(
+                    *names, True, 201, "", str(where), tuple(others), sent=bool(answers)
+                )
+
+    def _quotas(self) -> Iterator[QuotaStatus]:
+        lifecycle = self._lifecycle
+        at_most, until_recount = lifecycle.busiest.usages(), lifecycle.until_recount
+        for at, (quota, used) in lifecycle.at_rest.usages().items():
+            kind = (kinds.RESOURCE_QUOTA if at.namespace else kinds.CLUSTER_QUOTA).kind
+            seen = used if until_recount[at] == lifecycle.recounted[at] else until_recount[at].used
+            yield QuotaStatus(kind, *at, *map(as_text, (quota.hard, used, seen, at_most[at].used)))
+
+    def _shortfalls(self) -> Iterator[Shortfall]:
+        for at, (moment, first) in self._lifecycle.failures.items():
+            place = first.place if isinstance(first, RefusedWrite) else None
+            if (place is None or place not in self._refused) and first is not self._stalls.get(at):
+                obstacle = self._lifecycle.dated(first) if moment is Moment.HISTORY else first
+                yield Shortfall(
+                    *(at.ref.group_kind.kind, at.namespace, _written_name(at)),
+                    *explaining.progress(obstacle),
+                    obstacle.when,
+                    explaining.message(obstacle),
+                    piles_up=moment is Moment.HISTORY,
+                    **self._explanation(at, obstacle),
+                )
+
+    def _workload(self, at: ControllerId, controller: Controller) -> Workload:
+        lifecycle = self._lifecycle
+        admission = lifecycle.at_rest.namespaces[at.namespace].admission
+        grown = lifecycle.at_maximum.controller(at) or controller
+        is_due = at.ref.group_kind != kinds.CRON_JOB
+        replicas = controller.replicas if is_due else 0
+        pod = cost_of(controller.fresh.pod, admission)
+        own_claims = (template.requested for template in controller.claim_templates)
+        claims = total(
+            *(cost_of(c, admission) for c in (*controller.fresh.pod_claims, *own_claims))
+        )
+        steady = _times(total(pod, claims) if claims else pod, replicas)
+        peak = total(self._peak(at, grown, pod, admission), _times(claims, grown.replicas))
+
+        outcome, reason = None, ""
+        stall = self._stalls.get(at)
+        if stall or (at in lifecycle.slowed and controller.rolls):
+            contention, when = (stall.contention, stall.when) if stall else lifecycle.slowed[at]
+            outcome, reason = forecast(contention, at)
+            reason = f"{when}, {reason}" if when else reason
+        elif has_rollout(controller):
+            outcome = RolloutOutcome.COMPLETES
+        return Workload(
+            *(at.ref.group_kind.kind, at.namespace, _written_name(at)),
+            *(replicas, grown.replicas),
+            *(as_text(pod), as_text(steady), as_text(peak)),
+            outcome.value if outcome else None,
+            reason,
+            **self._explanation(at, stall),
+        )
+
+    def _peak(
+        self, at: ControllerId, grown: Controller, pod: Resources, admission: Admission
+    ) -> Resources:
+        """Of its next rollout, or of this one if that is dearer."""
+        if not has_rollout(grown):
+            return _times(pod, grown.replicas)
+        peak = _times(pod, max(map(sum, peaks_of(grown.rolled()))))
+        before = self._lifecycle.before.controller(at)
+        if not before or before.revisions[-1:] == grown.revisions[-1:]:
+            return peak
+        pods = (stored for stored, _ in before.holdings() if stored.slot == POD_SLOT)
+        old = largest(*(shown(admission.usage(stored)) for stored in pods))
+        mixes = peaks_of(self._lifecycle.own[at].rolled())
+        return largest(peak, *(total(_times(old, m.old), _times(pod, m.new)) for m in mixes))
+
+
+def findings_of(result: CheckResult, plan: DeployPlan) -> Iterator[Finding]:
+    """One on a live workload points at the input's first policy, or else at its first object."""
+    objects, pairs = plan.inputs.objects, zip(plan.ids, plan.inputs.objects, strict=True)
+    blamed = next((each for at, each in pairs if at.ref.group_kind in POLICIES), objects[0]).where
+    own = {id(v): each.where for v, each in zip(result.verdicts, objects, strict=True)}
+    named = {v.title: own[id(v)] for v in result.verdicts}
+    named |= {title_of(RELEASE.kind, plan.namespace, r.name): r.where for r in plan.inputs.releases}
+    for each in result.problems():
+        where = own.get(id(each)) or named.get(each.title, blamed)
+        text = "\n".join([each.headline, *each.explanation()])
+        yield Finding(_rule(each), text, where.file, where.line, each.title)
+
+
+def _rule(problem: Explained) -> str:
+    if isinstance(problem, Shortfall):
+        return "history-fills-quota" if problem.piles_up else "controller-refused"
+    return "object-refused" if isinstance(problem, ObjectResult) else "rollout-stalls"
+
+
+def _is_midway(stuck: Stuck) -> bool:
+    """Whether the deploy itself started a rollout that cannot finish."""
+    controller = stuck.blocked.controller
+    return controller.rolls and bool(controller.old_pods)
+
+
+def _written_name(at: ControllerId) -> str:
+    return at.ref.name.partition("#")[0]
+
+
+def _times(amounts: Resources, factor: int) -> Resources:
+    return {key: amount * factor for key, amount in amounts.items()}
