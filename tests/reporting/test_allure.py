@@ -81,7 +81,7 @@ def test_a_failure_has_its_evidence(mixed, results):
     assert {"compute: used requests.cpu", "at the failure: expected 400m, live 700m"} <= set(chart)
     assert "kind: Secret" in evidence["Manifests"]
     assert f"Pod/web Noticed: {MARKUP}" in evidence["Events"]
-    assert "compute requests.cpu 400m 1" in evidence["Reproduce with kubectl"]
+    assert "compute used requests.cpu 400m" in evidence["Reproduce with kubectl"]
 
 
 def test_whatever_did_not_pass_has_a_step_that_says_so(results):

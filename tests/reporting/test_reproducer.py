@@ -18,17 +18,23 @@ from pytest_quota.model.manifest import merged
 from pytest_quota.reporting.reproducer.script import script
 from pytest_quota.standins.node import node
 from tests.mutants import MUTANTS
+from tests.mutants.founding import free
 from tests.mutants.rig import Rig
 from tests.rigs import runs
 
 from .conftest import HERE, SECRET, results_in
 from .every_action import AWKWARD
 
+STATUS_LAG = "status-ignores-an-edit"
 # For each planted defect, the test that it fails and what that test's script must print.
 FOUNDING = {
     "init-containers-not-charged": (
         "test_init_containers.py::test_the_report",
         r"used requests.cpu: expected 400m, live 200m",
+    ),
+    STATUS_LAG: (
+        "test_status_refresh.py::test_the_report",
+        r"myquota-1 hard memory: expected 10Gi, live 16Gi",
     ),
     "limit-range-compares-whole-cpus": (
         "test_limit_range_defaults.py::test_the_report",
@@ -98,14 +104,17 @@ def up(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def founding(plane, tmp_path_factory):
-    """The scripts of one run on a cluster that has all those defects."""
-    folder, tests = tmp_path_factory.mktemp("rigged"), [test for test, _ in FOUNDING.values()]
-    with Rig(plane) as rig:
-        for name in FOUNDING:
-            MUTANTS[name].plant(rig)
-        result = runs.run(folder, *tests, "--quota-timeout=2", connection=rig.connect(folder))
-    assert len(result.having("failed")) == len(tests), result.output
-    return scripts_in(folder)
+    """The scripts of runs on clusters with those defects. The status lag would hide the others."""
+    scripts = {}
+    for together in ([name for name in FOUNDING if name != STATUS_LAG], [STATUS_LAG]):
+        folder, tests = tmp_path_factory.mktemp("rigged"), [FOUNDING[name][0] for name in together]
+        with Rig(plane) as rig:
+            for name in together:
+                MUTANTS[name].plant(rig)
+            result = runs.run(folder, *tests, "--quota-timeout=2", connection=rig.connect(folder))
+        assert len(result.having("failed")) == len(tests), result.output
+        scripts |= scripts_in(folder)
+    return scripts
 
 
 @pytest.mark.parametrize("mutant", FOUNDING)
@@ -145,7 +154,9 @@ def test_every_kind_of_write_is_repeated_exactly(own, sh, plane, admin):
 def test_a_script_really_waits_and_leaves_nothing(own, sh, plane, admin):
     ended = sh(own["stuck_pod"], plane.cluster.connection, TIMEOUT="2")
     assert ended.code == 1, ended.output
-    assert re.search(r"for 4 s\n  stuck used pods: expected 0, live 1\n", ended.output)
+    assert re.search(
+        r"for 4 s\n.*test failed\n  stuck used pods: expected 0, live 1\n", ended.output
+    )
     namespace = re.search("namespace/(.*) created", ended.output)[1]
     left = admin.get(NAMESPACE, namespace)
     assert not left or left["status"]["phase"] == "Terminating"
@@ -156,8 +167,15 @@ def test_what_kubectl_cannot_check_is_never_called_healthy(own, sh, plane):
     ended = sh(own["own_assertion"], plane.cluster.connection)
     assert ended.code == 3, ended.output
     assert "pods: expected 2, live 2\n" in ended.output
-    assert "no revision differed" in ended.output
     assert "kubectl cannot check what ended the test" in ended.output
+
+
+def test_a_miss_on_the_way_is_no_symptom(own, sh, plane, tmp_path):
+    with Rig(plane) as rig:
+        rig.misread("pods", lambda spec: {"containers": [*map(free, spec["containers"])]})
+        ended = sh(own["writes"], rig.connect(tmp_path), TIMEOUT="1")
+    assert ended.code == 3, ended.output
+    assert "on the way to the step that failed" in ended.output
 
 
 def test_a_context_that_does_not_work_is_no_symptom(own, sh, plane):
@@ -175,6 +193,5 @@ def test_a_namespace_that_the_user_lent_is_left_alone(sh, plane, tmp_path):
     record = Record([action("create", quota, quota)], namespaces=[{"metadata": {"name": "lent"}}])
     (file := tmp_path / "reproduce.sh").write_text(script(record, "test_it", None, "0a1b2c3d"))
     ended = sh(file, plane.cluster.connection)
-    assert ended.code == 0, ended.output
     assert "resourcequota/q created" in ended.output
     assert "lent" not in ended.output

@@ -13,14 +13,14 @@ from .shell import Shell
 _MAKERS = {DEPLOYMENT: "replicasets", DEPLOYMENT_CONFIG: "replicationcontrollers", POD: "pods"}
 
 
-def wait(step: Step, shell: Shell, *, failed: bool) -> Iterator[str]:
+def wait(step: Step, shell: Shell) -> Iterator[str]:
     assert step.group_kind
     pods, ready = step.outcome["pods"], step.outcome["ready"]
     if step.group_kind == DEPLOYMENT_CONFIG and ready:
         deployed = ("deployer_is", step.namespace, WORKLOAD, _label(step), "Complete")
         yield shell.command("insist", "the first version did not deploy", *deployed)
     makers = _MAKERS.get(step.group_kind, step.group_kind.kind.lower())
-    check = (*["steadily"] * failed, "has_pods", step.namespace, _selector(step), makers)
+    check = (*["steadily"] * bool(step.error), "has_pods", step.namespace, _selector(step), makers)
     yield shell.command("insist", "the pods are not those that fit", *check, pods, ready)
 
 

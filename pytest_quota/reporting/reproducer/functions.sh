@@ -5,21 +5,28 @@ context=$1
 : "${TIMEOUT:=15}" "${POD_TIMEOUT:=180}"
 run=$(od -An -N4 -tx1 /dev/urandom | tr -d ' \n')
 work=$(mktemp -d) || exit 3
-watches='' racers='' writes=0
+watches='' racers='' others='' writes=0 judged=''
 : >"$work/made"
 
 say() { printf '\n%s\n' "$1"; }
-differs() { printf '\nThe cluster differs: %s.\n' "$1" >&2; exit 1; }
 unknown() { printf '\nCould not find out: %s.\n' "$1" >&2; exit 3; }
-agrees() { printf '\nThe cluster did all that was expected.\n'; exit 0; }
+agrees() { printf '\nThe cluster did what was expected where the test failed.\n'; exit 0; }
 kube() { kubectl --context "$context" "$@"; }
 must() { kube "$@" || unknown "kubectl failed"; }
+
+# Until `judge` is called, the script is only on its way to the step that failed.
+judge() { judged=yes; echo "  this is where the test failed"; }
+differs() {
+  [ -n "$judged" ] || unknown "on the way to the step that failed, $1"
+  printf '\nThe cluster differs: %s.\n' "$1" >&2
+  exit 1
+}
 
 # Remember an object to delete at the end.
 made() { printf '%s\n' "$1" >>"$work/made"; }
 
 clean_up() {
-  for pid in $watches $racers; do kill "$pid" 2>/dev/null; done
+  for pid in $watches $racers $others; do kill "$pid" 2>/dev/null; done
   if [ -n "$KEEP" ]; then
     sed 's/^/kept /' "$work/made"
   elif [ -s "$work/made" ]; then
@@ -85,6 +92,7 @@ QUANTITIES='
 
 # A quota that came before the cluster's own objects could miss them.
 await_namespace() {
+  : "${home:=$1}"
   eventually has_default_objects "$1" || unknown "$1 never got its default ServiceAccount"
 }
 has_default_objects() {
@@ -133,176 +141,130 @@ answer_to() {
   printf 'admitted: %s\n' "$(printf %s "$said" | tr '\n' ' ')"
 }
 
-# One write of the next race. The first argument says whether it is a `create` or an `other`.
+# One write of a race, from up to 16 clients at once. It is a `create` or an `other`.
 racer() {
-  writes=$((writes + 1))
-  printf '%s\n' "$@" >"$work/arguments.$writes"
-  cat >"$work/body.$writes"
+  answers=$work/answers.$1 body=$(cat) writes=$((writes + 1)); shift
+  printf '%s\n' "$body" | answer_to "$@" >>"$answers" &
+  racers="$racers $!"
+  [ $((writes % 16)) != 0 ] || { wait $racers; racers=''; }
 }
-run_racer() {
-  body=$work/body.$1
-  set -f; IFS='
-'
-  set -- $(cat "$work/arguments.$1")
-  answers=$work/answers.$1; shift
-  answer_to "$@" <"$body" >>"$answers"
-}
-
-# Send those writes in a random order, from 16 clients at once.
 expect_admitted() {
-  : >"$work/answers.create"; : >"$work/answers.other"
-  awk -v writes="$writes" 'BEGIN { srand(); while (writes) print rand(), writes-- }' |
-    sort -n | awk '{ lane[NR % 16] = lane[NR % 16] " " $2 } END { for (n in lane) print lane[n] }' \
-    >"$work/clients"
-  while read -r numbers; do
-    for number in $numbers; do (run_racer "$number"); done &
-    racers="$racers $!"
-  done <"$work/clients"
-  wait $racers
-  racers='' writes=0
+  [ -z "$racers$others" ] || wait $racers $others
+  racers='' others='' writes=0
+  touch "$work/answers.create" "$work/answers.other"
   grep -Ehv "^admitted|$VERDICTS" "$work/answers.create" "$work/answers.other" &&
     unknown "a write failed for a reason other than quota"
   admitted=$(grep -c ^admitted "$work/answers.create")
+  rm "$work"/answers.*
   printf '  creates admitted: expected %s to %s, live %s\n' "$1" "$2" "$admitted"
   [ "$admitted" -ge "$1" ] && [ "$admitted" -le "$2" ] ||
     differs "racing creates did not stop at the limit"
 }
 
-# Status. Expected rows are QUOTA RESOURCE USED HARD, where `-` means absent.
+# Status. A quota is given as NAMESPACE/NAME, and a cluster quota as /NAME. Each figure is a row
+# of QUOTA PART RESOURCE AMOUNT, where `-` means absent.
 
-figures() {
+rows() {
   for part in hard used; do
-    printf '{{range $key, $amount := %s.%s}}%s %s {{$key}} {{$amount}}{{"\\n"}}{{end}}' \
-      "$2" $part "$1" $part
+    printf '{{range $key, $amount := %s.%s}}{{$name}}%s %s {{$key}} {{$amount}}{{"\\n"}}{{end}}' \
+      "$1" $part "$2" $part
   done
 }
-QUOTA='{{$name := .metadata.name}}'$(figures '{{$name}}' .status)
-CLUSTER_QUOTA=$(figures total .status.total)'{{range .status.namespaces}}{{$name := .namespace}}'
-CLUSTER_QUOTA=$CLUSTER_QUOTA$(figures '{{$name}}' .status)'{{end}}'
+FIGURES='{{$name := .metadata.name}}'$(rows .status)$(rows .status.total ' total')
+FIGURES=$FIGURES'{{range .status.namespaces}}{{$in := .namespace}}'$(rows .status ' in {{$in}}')
+FIGURES=$FIGURES'{{end}}end{{"\n"}}'
 
-expect_quotas() {
-  cat >"$work/expected"
-  insist "status is not what was expected" quotas_agree "$1"
+# Run kubectl with this verb on this quota, and with any further arguments.
+on_quota() {
+  verb=$1 place=${2%/*} name=${2#*/} kind=resourcequota; shift 2
+  [ -n "$place" ] || kind=clusterresourcequota
+  must -n "$place" "$verb" "$kind/$name" "$@"
 }
-quotas_agree() {
-  must -n "$1" get resourcequota -o "go-template={{range .items}}$QUOTA{{end}}" >"$work/live"
-  compare "$work/live" named
+read_figures() {
+  for quota; do on_quota get "$quota" --ignore-not-found -o "go-template=$FIGURES"; done \
+    >"$work/live"
 }
-
-# Here QUOTA is `total`, or a namespace that the quota selects.
-expect_cluster_quota() {
-  cat >"$work/expected"
-  insist "status is not what was expected" cluster_quota_agrees "$1"
-}
-cluster_quota_agrees() {
-  expect_balance "$1" >&2
-  compare "$work/live" all
-}
-
-# Which quotas: those `named` in the rows, those of them that are `shown` in the file, or `all`.
-compare() {
-  awk -v which="$2" -v recount="$RECOUNT" "$QUANTITIES"'
-    function note(key) { if (!(key in noted)) { noted[key]; keys[++count] = key } }
-    function shown(side, key) { return key in side ? side[key] : "-" }
-    FILENAME == ARGV[1] {
-      named[$1]
-      if ($3 != "-") { expected[$1 " used " $2] = $3; note($1 " used " $2) }
-      if ($4 != "-") { expected[$1 " hard " $2] = $4; note($1 " hard " $2) }
-      next
+figures_agree() {
+  read_figures "$@"
+  awk "$QUANTITIES"'
+    { amount = $NF; sub(/ [^ ]*$/, "") }
+    FILENAME == ARGV[1] { live[$0] = amount; next }
+    {
+      shown = $0 in live ? live[$0] : "-"
+      row = "  " $0 ": expected " amount ", live " shown "\n"
+      if (by_value(amount) != by_value(shown)) wrong = wrong row
+      else if (/ used /) right = right row
     }
-    $3 == recount { next }
-    # A total that selects no namespace is stale, and one keeps a dropped resource as zero.
-    which == "all" && $1 == "total" && !($1 in named) { next }
-    which == "all" && $1 == "total" && $4 == "0" && !(("total hard " $3) in live) && $2 == "used" {
-      next
-    }
-    which == "all" || $1 in named { live[$1 " " $2 " " $3] = $4; note($1 " " $2 " " $3); seen[$1] }
-    END {
-      for (i = 1; i <= count; i++) {
-        split(key = keys[i], words)
-        if (which == "shown" && !(words[1] in seen)) continue
-        row = "  " key ": expected " shown(expected, key) ", live " shown(live, key) "\n"
-        if (by_value(shown(expected, key)) != by_value(shown(live, key))) wrong = wrong row
-        else if (key ~ / used /) right = right row
-      }
-      printf "%s", wrong == "" ? right : wrong
-      exit wrong != ""
-    }' "$work/expected" "$1"
+    END { printf "%s", wrong == "" ? right : wrong; exit wrong != "" }
+  ' "$work/live" "$work/expected"
+}
+expect_figures() {
+  cat >"$work/expected"
+  insist "status is not what was expected" figures_agree "$@"
 }
 
-# Write every revision of an object to a file, each with `end` after it.
-follow() {
-  log=$work/$1 template=$2; shift 2
-  kubectl --context "$context" get "$@" --watch -o "go-template=$template"'end{{"\n"}}' >"$log" &
-  watches="$watches $!"
-  eventually test -s "$log" || unknown "the watch did not start"
-}
-follow_cluster_quota() { follow "revisions.$1" "$CLUSTER_QUOTA" "clusterresourcequota/$1"; }
-
-# In every revision so far, a cluster quota's total must be the sum of its namespaces.
-expect_balance() {
-  must get "clusterresourcequota/$1" -o "go-template=$CLUSTER_QUOTA" >"$work/live"
-  { cat "$work/live"; echo end; cat "$work/revisions.$1"; } | awk "$QUANTITIES"'
-    $2 == "used" && $1 == "total" { total[$3] = value($4); sum[$3] += 0 }
-    $2 == "used" && $1 != "total" { sum[$3] += value($4) }
-    $0 == "end" {
-      for (key in sum) if (sprintf("%.15g", sum[key]) != sprintf("%.15g", total[key])) {
-        printf "  total used %s: expected %.15g, live %.15g\n", key, sum[key], total[key]
-        exit 1
-      }
-      split("", sum); split("", total)
-    }' || differs "in one revision, the total is not the sum of its namespaces"
-}
-
-# Every revision for some seconds must have the figures that were last expected.
-expect_no_change() {
-  follow "hold.$1" "$QUOTA" -n "$1" resourcequota
-  sleep "$2"
-  cp "$work/hold.$1" "$work/revisions"
-  : >"$work/live"
-  while read -r line; do
-    [ "$line" = end ] || { printf '%s\n' "$line" >>"$work/live"; continue; }
-    compare "$work/live" shown >"$work/look" ||
-      { cat "$work/look"; differs "status agreed, and then moved by itself"; }
-    : >"$work/live"
-  done <"$work/revisions"
-  printf '  no revision differed for %s s\n' "$2"
+# On the way, any help will do. A healthy cluster can miscount until its next recount.
+settle() {
+  cat >"$work/expected"
+  (TIMEOUT=2; eventually figures_agree "$@") && return
+  echo "  forcing a recount"
+  recount "$@"
+  insist "status is not what was expected" figures_agree "$@"
 }
 
 # An edit of spec.hard makes the controller count again. This key limits nothing.
 recount() {
-  for amount in '"1"' null; do
-    edit='{"hard": {"'$RECOUNT'": '$amount'}}'
-    case $1 in clusterresourcequota/*) edit='{"quota": '$edit'}' ;; esac
-    must patch "$@" --type=merge -p '{"spec": '"$edit}" >/dev/null
-    insist "status did not follow an edit of spec.hard" shows_the_edit "$amount" "$@"
+  for subject; do
+    [ -n "$(on_quota get "$subject" --ignore-not-found -o name)" ] || continue
+    for amount in '"1"' null; do
+      edit='{"hard": {"'$RECOUNT'": '$amount'}}'
+      case $subject in /*) edit='{"quota": '$edit'}' ;; esac
+      on_quota patch "$subject" --type=merge -p '{"spec": '"$edit}" >/dev/null
+      insist "status did not follow an edit of spec.hard" shows_the_edit "$subject" "$amount"
+    done
   done
 }
 shows_the_edit() {
-  wanted=present live=absent
-  [ "$1" = null ] && wanted=absent
-  shift
-  must get "$@" -o 'jsonpath={.status.hard}{.status.namespaces[*].status.hard}' >"$work/live"
-  grep -qF "$RECOUNT" "$work/live" && live=present
-  [ $live = $wanted ] && return
-  printf '  %s hard %s: expected %s, live %s\n' "$1" "$RECOUNT" $wanted $live
-  return 1
+  read_figures "$1"
+  if grep -v ' total ' "$work/live" | grep -qF "$RECOUNT"; then [ "$2" != null ]
+  else [ "$2" = null ]; fi
+}
+
+# In every revision from `follow` on, a cluster quota's total must be the sum of its namespaces.
+follow() {
+  for quota; do
+    log=$work/revisions.${quota#/}
+    kubectl --context "$context" get clusterresourcequota "--field-selector=metadata.name=${quota#/}" \
+      --watch -o "go-template=$FIGURES" >"$log" &
+    watches="$watches $!"
+    (TIMEOUT=5; eventually test -s "$log")
+  done
+}
+expect_balance() {
+  for log in "$work"/revisions.*; do
+    [ -s "$log" ] || unknown "the watch showed nothing"
+    awk "$QUANTITIES"'
+      $2 == "total" && $3 == "used" { total[$4] = value($5); sum[$4] += 0 }
+      $2 == "in" && $4 == "used" { sum[$5] += value($6) }
+      $0 == "end" {
+        for (key in sum) if (sprintf("%.15g", sum[key]) != sprintf("%.15g", total[key])) {
+          printf "  total used %s: expected %.15g, live %.15g\n", key, sum[key], total[key]
+          exit 1
+        }
+        split("", sum); split("", total)
+      }' "$log" || differs "in one revision, the total is not the sum of its namespaces"
+  done
 }
 
 # The quota controller looks for new kinds every 30 seconds, and counts one only at a recount.
 await_counted() {
-  must -n "$1" create quota probe "--hard=$2=1" >/dev/null
-  usual=$TIMEOUT TIMEOUT=$((TIMEOUT + 35))
-  insist "no quota counts the new kind" is_counted "$@"
-  TIMEOUT=$usual
-  must -n "$1" delete quota probe >/dev/null
+  must -n "$home" create quota probe "--hard=$1=1" >/dev/null
+  (TIMEOUT=$((TIMEOUT + 35)); eventually is_counted "$1") || differs "no quota counts the new kind"
+  on_quota delete "$home/probe" >/dev/null
 }
 is_counted() {
   edit='{"spec": {"hard": {"'$RECOUNT'": "'$(date +%s)'"}}}'
-  must -n "$1" patch quota probe --type=merge -p "$edit" -o 'jsonpath={.status.used}' >"$work/live"
-  grep -qF "$2" "$work/live" && return
-  printf '  probe used %s: expected 0, live -\n' "$2"
-  return 1
+  on_quota patch "$home/probe" --type=merge -p "$edit" -o 'jsonpath={.status.used}' | grep -qF "$1"
 }
 
 # Controllers.

@@ -75,16 +75,22 @@ def delete(step: Step, shell: Shell) -> str:
 
 
 def race(step: Step, shell: Shell) -> Iterator[str]:
+    """Deletes and patches come from clients of their own, so that they meet the creates."""
+    others = [
+        f"{shell.command(*_other('delete', each), '--wait=false')} </dev/null"
+        for each in step.deletes
+    ]
+    for edit in step.patches:
+        options = [f"--subresource={edit[-1]}"] if any(edit[2:]) else []
+        command = shell.command(*_other("patch", edit[0]), *_PATCH_FROM_INPUT, *options)
+        others.append(shell.with_input(command, as_yaml(edit[1], group_kind_of(edit[0]))))
+    if others:
+        yield from ("(", *others, "wait ) &", "others=$!")
     in_a_loop = shell.renaming({_EACH_NAME: '"$name"'})
     for (namespace, body), names in _alike(step.creates).items():
         create = shell.command("racer", "create", "-n", namespace, "create", *_FROM_INPUT)
         yield f"for name in {shell.command(*names)}; do"
         yield f"{in_a_loop.with_input(create, body)}\ndone"
-    for each in step.deletes:
-        yield f"{shell.command(*_other('delete', each), '--wait=false')} </dev/null"
-    for each, patch in step.patches:
-        command = shell.command(*_other("patch", each), *_PATCH_FROM_INPUT)
-        yield shell.with_input(command, as_yaml(patch, group_kind_of(each)))
     yield shell.command("expect_admitted", step.outcome["fewest"], step.outcome["most"])
 
 
