@@ -8,33 +8,26 @@ from datetime import datetime
 from itertools import chain
 
 from ..model import kinds
-from ..model.manifest import GroupKind, Manifest, Ref, annotation, dig, items, name_of, ref_of
+from ..model.manifest import GroupKind, Manifest, Ref, dig, items, name_of, ref_of
 from ..model.resources import Resources, as_text, total
-from ..model.workloads import WORKLOADS, condition, is_finished, owner_of, wanted_pods
+from ..model.workloads import WORKLOADS, condition, is_finished, owner_of, revision_of, wanted_pods
 from .contents import NamespaceContents, helm_release_of
 from .ownership import SNAPSHOT, Ownership
 from .result import Reclaimable
 from .snapshot import ObservedUsage
 
-_REVISION_KEYS = {
-    kinds.REPLICA_SET: "deployment.kubernetes.io/revision",
-    kinds.REPLICATION_CONTROLLER: "openshift.io/deployment-config.latest-version",
-}
+_REVISIONS = {kinds.REPLICA_SET, kinds.REPLICATION_CONTROLLER}
 _CANNOT_START = re.compile("CrashLoopBackOff|CreateContainer(Config)?Error|.*Image.*")
 
 
 def _old_revisions(contents: NamespaceContents) -> Iterator[Manifest]:
     """The newest is current, even if it is scaled to zero."""
-    for group_kind, key in _REVISION_KEYS.items():
-        families: dict[Ref, list[tuple[int, Manifest]]] = defaultdict(list)
-        for each in contents.all_of(group_kind):
-            revision = annotation(each, key) or ""
-            if (owner := owner_of(each)) and revision.isdecimal() and len(revision) < 20:
-                families[owner].append((int(revision), each))
-        for family in families.values():
-            for _, each in sorted(family, key=lambda member: member[0])[:-1]:
-                if not (wanted_pods(each) or dig(each, "status", "replicas")):
-                    yield each
+    families: dict[Ref, list[Manifest]] = defaultdict(list)
+    for each in contents.all_of(*sorted(_REVISIONS)):
+        if (owner := owner_of(each)) and revision_of(each):
+            families[owner].append(each)
+    older = (each for family in families.values() for each in sorted(family, key=revision_of)[:-1])
+    return (each for each in older if not (wanted_pods(each) or dig(each, "status", "replicas")))
 
 
 def _finished_jobs(contents: NamespaceContents) -> Iterator[Manifest]:
@@ -111,7 +104,7 @@ def _old_helm_revisions(contents: NamespaceContents) -> Iterator[Manifest]:
 
 # By type: the kinds of which one must hold quota, what finds them, and whether to offer a delete.
 _CATEGORIES = {
-    "old-replicasets": (set(_REVISION_KEYS), _old_revisions, True),
+    "old-replicasets": (_REVISIONS, _old_revisions, True),
     "finished-jobs": ({kinds.JOB}, _finished_jobs, True),
     "finished-pods": ({kinds.POD}, _finished_pods, True),
     "terminating-pods": ({kinds.POD}, _terminating_pods, False),

@@ -131,13 +131,3 @@ def range_origins(written: Manifest, said: str, ranges: Sequence[Manifest]) -> I
             name in said for item in items_of(each) for name in item.min | item.max | item.ratio
         ):
             yield f"the bounds are those of {title}"
-
-
-def injected(requested: Requested) -> Iterator[str]:
-    """What admission adds to a pod beyond its template."""
-    written = {c["name"]: pods.declared(c) for c in pods.containers(requested.template or {})}
-    for container in pods.containers(requested.manifest) if written else ():
-        name, (requests, _) = container["name"], (declared := pods.declared(container))
-        if declared != written.get(name):
-            how = f"{'raises' if name in written else 'adds'} the container {name}"
-            yield f"live pods show that admission {how}, requesting {as_pairs(requests) or 0}"

@@ -131,7 +131,7 @@ class Description:
         stall = self._stalls.get(at)
         if stall or (at in lifecycle.slowed and controller.rolls):
             contention, when = (stall.contention, stall.when) if stall else lifecycle.slowed[at]
-            outcome, reason = forecast(contention, at)
+            outcome, reason, _ = forecast(contention, at)
             reason = f"{when}, {reason}" if when else reason
         elif has_rollout(controller):
             outcome = RolloutOutcome.COMPLETES

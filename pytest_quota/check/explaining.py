@@ -7,11 +7,12 @@ from itertools import groupby, islice
 from ..model.kinds import LIMIT_RANGE
 from ..model.manifest import name_of
 from ..model.verdict import Cause
+from ..simulation.injection import injected
 from ..simulation.moves import Creation
 from ..simulation.parts import DEPLOYER_SLOT, count
 from ..simulation.settling import Contention
 from ..text import counted, listed
-from .costs import injected, origin, range_origins
+from .costs import origin, range_origins
 from .obstacles import Obstacle, RefusedWrite, Stuck
 
 _MOST_STEPS = 8

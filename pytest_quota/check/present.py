@@ -16,22 +16,18 @@ from ..model.quota import Quota, Status
 from ..model.resources import as_pairs, as_text, increase, total
 from ..model.selection import ClusterQuotaIndex
 from ..model.usage import COMPUTE_KEYS, kinds_behind
-from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, owner_of, pod_of
+from ..model.workloads import CONTROLLER_REVISION, OWNS_PODS_THROUGH, WORKLOADS, owner_of, pod_of
 from ..simulation.cluster import Existing
 from ..simulation.parts import stub
+from ..simulation.webhooks import WEBHOOKS
 from ..sources.source import Source, Unavailable
 from ..text import printable
 from .inputs import QUOTAS, namespace_for
 from .plan import Present
-from .webhooks import WEBHOOKS
 
 _Unread = dict[tuple[str, GroupKind], str]
 _WHOLE = {*WORKLOADS, CONTROLLER_REVISION, kinds.AUTOSCALER, kinds.DEVICE_CLAIM_TEMPLATE}
 _ALWAYS = {*_WHOLE, kinds.LIMIT_RANGE, kinds.POD, kinds.VOLUME_CLAIM}
-_LINKS = {
-    kinds.DEPLOYMENT: kinds.REPLICA_SET,
-    kinds.DEPLOYMENT_CONFIG: kinds.REPLICATION_CONTROLLER,
-}
 _CLASS_FIELDS = {
     kinds.PRIORITY_CLASS: ("scheduling.k8s.io/v1", "priorityClassName"),
     kinds.RUNTIME_CLASS: ("node.k8s.io/v1", "runtimeClassName"),
@@ -186,5 +182,5 @@ def _as_admission_sees(
             lowered.append(merged(each, {"spec": {"hard": as_text(lower)}}))
     # Without these, a controller would not find its pods, and would make them all again.
     held = {group_kind_of(each) for each in objects}
-    links = {kinds.POD} | {link for owner, link in _LINKS.items() if owner in held}
+    links = {kinds.POD} | {link for owner, link in OWNS_PODS_THROUGH.items() if owner in held}
     return Existing([*objects, *lowered], unseen, links.isdisjoint(missing))

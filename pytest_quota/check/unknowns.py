@@ -13,6 +13,7 @@ from ..simulation.admission import QuotaId
 from ..simulation.adoption import missing_templates, not_modelled
 from ..simulation.cluster import SimulatedNamespace
 from ..simulation.parts import DEPLOYER_SLOT
+from ..simulation.webhooks import why_injected
 from .costs import is_limited, is_selected
 from .finding import Finding
 from .inputs import POLICIES, QUOTAS
@@ -20,7 +21,6 @@ from .lifecycle import Lifecycle, target_of
 from .plan import Doubt
 from .tools import argo, helm
 from .tools.stages import Intent, ToolWrite, listed
-from .webhooks import why_injected
 from .writes import write
 
 MAKE_SECRETS = {"Certificate", "ExternalSecret", "Issuer", "SealedSecret", "SecretProviderClass"}

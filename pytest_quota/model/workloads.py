@@ -18,7 +18,7 @@ from .kinds import (
     SERVICE,
     STATEFUL_SET,
 )
-from .manifest import GroupKind, Manifest, Ref, dig, group_kind_of, items, name_of
+from .manifest import GroupKind, Manifest, Ref, annotation, dig, group_kind_of, items, name_of
 from .quantity import quantity
 from .validation.workload import TEMPLATE_PATHS
 
@@ -26,6 +26,8 @@ ENDPOINTS = GroupKind("", "Endpoints")
 CONTROLLER_REVISION = GroupKind("apps", "ControllerRevision")
 ROLLING = frozenset({DEPLOYMENT, DEPLOYMENT_CONFIG, STATEFUL_SET, DAEMON_SET})
 WORKLOADS = ROLLING | {REPLICA_SET, REPLICATION_CONTROLLER, JOB, CRON_JOB}
+OWNS_PODS_THROUGH = {DEPLOYMENT: REPLICA_SET, DEPLOYMENT_CONFIG: REPLICATION_CONTROLLER}
+"""Without the objects of that kind, pods cannot be told to be a workload's own."""
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 
@@ -108,6 +110,16 @@ def owner_of(manifest: Manifest) -> Ref | None:
         if owner.get("controller"):
             return Ref(group_kind_of(owner), owner["name"])
     return None
+
+
+def revision_of(record: Manifest) -> int:
+    """The number of a ReplicaSet, ReplicationController or ControllerRevision, or 0."""
+    written = (
+        annotation(record, "deployment.kubernetes.io/revision")
+        or annotation(record, "openshift.io/deployment-config.latest-version")
+        or str(record.get("revision"))
+    )
+    return int(written) if written.isdecimal() and len(written) < 20 else 0
 
 
 def condition(manifest: Manifest, type: str, status: str = "True") -> Manifest | None:

@@ -6,6 +6,7 @@ Pods are taken to become ready, Jobs to succeed, and refused creates to be retri
     controller  one controller: what it wants next, and what it deletes
     adoption    a controller for a manifest, with the objects that it already owns
     injection   what webhooks add to a workload's pods
+    webhooks    signs that they add more than any live pod has shown
     admission   what a namespace's policies make of those objects
     cluster     namespaces, cluster quotas and controllers, as one value
     settling    all controllers, run until none can go on

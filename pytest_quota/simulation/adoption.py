@@ -42,6 +42,7 @@ from ..model.workloads import (
     deployer_pod,
     owner_of,
     pod_of,
+    revision_of,
     same_template,
     wanted_pods,
 )
@@ -253,13 +254,7 @@ def _is_job_pod(pod: Manifest) -> bool:
 
 
 def _age(record: Manifest) -> tuple[int, str, str]:
-    written = (
-        annotation(record, "deployment.kubernetes.io/revision")
-        or annotation(record, "openshift.io/deployment-config.latest-version")
-        or str(record.get("revision"))
-    )
-    number = int(written) if written.isdecimal() and len(written) < 20 else 0
-    return number, str(dig(record, "metadata", "creationTimestamp")), name_of(record)
+    return revision_of(record), str(dig(record, "metadata", "creationTimestamp")), name_of(record)
 
 
 def _has_ended(job: Manifest, *outcomes: str) -> bool:

@@ -5,23 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model.kinds import DAEMON_SET
+from ..model.kinds import CRON_JOB, DAEMON_SET, LIMIT_RANGE
 from ..model.manifest import Ref, name_of
 from ..model.quantity import ZERO, Quantity
 from ..model.quota import QuotaUsage
 from ..model.rollout import RolloutOutcome
 from ..model.state import NamespaceState
+from ..model.usage import COMPUTE_KEYS
 from .admission import Admission, Limit
 from .cluster import ControllerId, Existing, SimulatedCluster, summed
 from .controller import Controller
+from .injection import injected
 from .moves import Blocked, fits_at_once
 from .parts import DEPLOYER_SLOT, POD_SLOT
 from .settling import Contention, settle
+from .webhooks import why_injected
 
 
 class Forecast(NamedTuple):
     outcome: RolloutOutcome
     reason: str = ""
+    doubt: str = ""
+    """What was not seen, and could make it stall."""
 
 
 COMPLETES = Forecast(RolloutOutcome.COMPLETES)
@@ -32,18 +37,27 @@ def next_rollouts(
 ) -> dict[Ref, Forecast]:
     """For each workload that rolls, what a restart would do while the others stand still.
 
+    A CronJob's next run counts as its rollout.
+
     `state` holds the workloads and all that they own. `cluster_quotas` are the totals of the
     ClusterResourceQuotas that select the namespace.
     """
     name = "namespace"
     cluster = SimulatedCluster.of(state.context).opened(name, Existing(list(state)))
     cluster = cluster.under(name, state.usages, cluster_quotas)
+    keys = (key for usage in cluster.usages_in(name) for key in usage.quota.tracked)
+    is_priced = not COMPUTE_KEYS.isdisjoint(keys) or LIMIT_RANGE in state.objects
     found = {}
     for controller in sorted(cluster.namespaces[name].controllers.values(), key=lambda c: c.turn):
-        if has_rollout(controller):
-            at = ControllerId(name, controller.ref)
+        at, pod = ControllerId(name, controller.ref), controller.fresh.pod
+        is_due = at.ref.group_kind == CRON_JOB and controller.replicas
+        if pod and (is_due or has_rollout(controller)):
             contention = next_rollout(cluster, at)
-            found[at.ref] = forecast(contention, at) if contention else COMPLETES
+            outcome, reason, _ = forecast(contention, at) if contention else COMPLETES
+            may_matter = is_priced and controller.replicas and outcome != RolloutOutcome.STALLS
+            why = why_injected(cluster, at, pod.template or {}) if may_matter else ""
+            doubt = why and f"a webhook may add to its pods, since {why}"
+            found[at.ref] = Forecast(outcome, reason and "; ".join((reason, *injected(pod))), doubt)
     return found
 
 
@@ -99,10 +113,10 @@ def _obstacle(cluster: SimulatedCluster, at: ControllerId, blocked: Blocked) -> 
     quota, used = cluster.usage(limit[0])
     others = used[key := limit[1]] - held
     new = controller.revisions[-1].pods + (want.copies if controller.pace.surges_first else 1)
-    return (
-        f"{controller.old_pods} old and {new} new pods need {key}={needs[limit] - others}, "
-        f"and {quota.name} leaves them {max(quota.hard[key] - others, ZERO)}"
-    )
+    old, room = controller.old_pods, max(quota.hard[key] - others, ZERO)
+    who = f"{old} old and {new} new pods need" if old else f"{new} pods need"
+    who = "its first pod needs" if (old, new) == (0, 1) else who
+    return f"{who} {key}={needs[limit] - others}, and {quota.name} leaves room for {key}={room}"
 
 
 def _held_by_pods(controller: Controller, admission: Admission, limit: Limit) -> Quantity:

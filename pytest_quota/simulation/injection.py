@@ -1,14 +1,16 @@
 """What mutating admission adds to a workload's pods, as one of its live pods shows it."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..model import pods
 from ..model.kinds import LIMIT_RANGE
 from ..model.limit_range import possible_defaults
 from ..model.manifest import Manifest, annotation, dig, items, merged
-from ..model.resources import SIDES, Resources, as_text, increase, largest, resources
+from ..model.resources import SIDES, Resources, as_pairs, as_text, increase, largest, resources
 from ..model.state import NamespaceState
+from .parts import Requested
 
 # The labels and annotations that steer Istio, Linkerd, Consul, Kuma, Vault, Dapr and their like.
 _SETTING = re.compile(r"inject|istio\.io/(rev|proxy)|linkerd\.io/|^(dapr|vault|gke-gcsfuse)\b")
@@ -81,3 +83,13 @@ class Injection(NamedTuple):
             for key, added in self.containers.items()
         }
         return template | {"spec": self.fields | template["spec"] | lists}
+
+
+def injected(requested: Requested) -> Iterator[str]:
+    """What admission adds to a pod beyond its template."""
+    written = {c["name"]: pods.declared(c) for c in pods.containers(requested.template or {})}
+    for container in pods.containers(requested.manifest) if written else ():
+        name, (requests, _) = container["name"], (declared := pods.declared(container))
+        if declared != written.get(name):
+            how = f"{'raises' if name in written else 'adds'} the container {name}"
+            yield f"live pods show that admission {how}, requesting {as_pairs(requests) or 0}"

@@ -9,7 +9,7 @@ from pytest_quota.commands.main import main
 from pytest_quota.model.kinds import CRON_JOB, EVENT, JOB, POD, REPLICA_SET, VOLUME_CLAIM
 from pytest_quota.model.manifest import dig, merged, name_of
 
-from ..model.builders import claim, limit_range, pod, quota, rolling, thing, workload
+from ..model.builders import claim, container, limit_range, pod, quota, rolling, thing, workload
 from ..rigs.tenancy import pod_webhook
 from .tenant import Tenant
 from .test_commands import SCRATCH
@@ -103,6 +103,52 @@ def test_a_refusal_is_quoted_with_the_figures_of_the_cluster(tenant, audit):
     (found,) = result.controllers
     assert found.state == "refused" and "requested: requests.cpu=450m" in found.message
     assert "requested: requests.cpu=200m" not in str(result)
+
+
+def add_a_sidecar(created):
+    value = container("cpu=200m", name="mesh")
+    return [{"op": "add", "path": "/spec/containers/-", "value": value}]
+
+
+def test_a_rollout_is_priced_with_the_sidecar_of_its_live_pods(tenant, audit):
+    tenant.limit(quota("requests.cpu=1"), pod("cpu=2"))
+    with pod_webhook(tenant.admin, add_a_sidecar):
+        tenant.create(web := workload("Deployment", "cpu=200m", replicas=2))
+        tenant.create(workload("CronJob", "cpu=100m", name="never-run"))
+        ready(tenant, 2)
+        result = audit(strict=True)
+        restart = {"spec": {"template": {"metadata": {"annotations": {"restart": "1"}}}}}
+        tenant.admin.patch(tenant.here(web), restart)
+        tenant.until(lambda: any("cpu=400m" in each for each in events(tenant, "FailedCreate")))
+    (stall,) = result.rollouts
+    assert "requests.cpu=1200m" in stall.reason and "adds the container mesh" in stall.reason
+    (unseen,) = result.not_checked
+    assert "CronJob/never-run: a webhook may add to its pods" in unseen.reason
+
+
+def test_a_cronjobs_next_run_is_foreseen(tenant, audit):
+    tenant.limit(quota("cpu=1"), pod("cpu=2"))
+    tenant.create(limit_range(max="memory=512Mi"))
+    tenant.until(lambda: tenant.send(pod("cpu=1m", "memory=1Gi"), dry_run=True)[0], 403)
+    sizes = {"wide": ("cpu=1m", "memory=768Mi"), "large": ("cpu=2",), "running": ("cpu=600m",)}
+    made = [
+        tenant.admin.create(tenant.here(workload("CronJob", *size, name=name)))
+        for name, size in sizes.items()
+    ]
+    tenant.create(merged(workload("CronJob", "cpu=2", name="off"), {"spec": {"suspend": True}}))
+    run_of(tenant, made[-1], "running")  # which ends before its next run needs the room
+    ready(tenant, 1)
+    result = audit(strict=True)
+    assert {each.name: each.reason for each in result.rollouts} == {
+        "large": "its first pod needs cpu=2, and q leaves room for cpu=400m",
+        "wide": "what it creates would be refused: "
+        "maximum memory usage per Container is 512Mi, but limit is 768Mi",
+    }
+    assert not result.ok and "its next run would stall" in str(result)
+    for each in made[:2]:
+        run_of(tenant, each, name_of(each))
+    for words in ("requested: cpu=2", "limit is 768Mi"):
+        tenant.until(lambda words=words: words in str(events(tenant, "FailedCreate")))
 
 
 def test_without_an_event_no_refusal_is_put_into_the_servers_mouth(tmp_path):

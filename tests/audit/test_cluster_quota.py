@@ -66,7 +66,7 @@ def test_an_administrator_sees_every_namespace(world, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", plane.cluster.connection.kubeconfig)
     context = plane.cluster.connection.context
     assert drift(audit_cluster(context)) == [(ours.name, "2", "1"), (theirs.name, "49", "1")]
-    assert codes_of_a_new_secret(tmp_path, context, ours.name) == ([403], {"secrets": "50"})
+    assert codes_of_a_new_secret(tmp_path, context, ours.name) == ([403], {"secrets": "51"})
 
 
 def test_a_tenant_sees_the_applied_view(world, tmp_path, monkeypatch):
@@ -75,4 +75,4 @@ def test_a_tenant_sees_the_applied_view(world, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", ours.viewer(plane, tmp_path, readable))
     context = plane.cluster.connection.context
     assert drift(audit_cluster(context, namespace=ours.name)) == [(ours.name, "2", "1")]
-    assert codes_of_a_new_secret(tmp_path, context, None) == ([403], {"secrets": "50"})
+    assert codes_of_a_new_secret(tmp_path, context, None) == ([403], {"secrets": "51"})

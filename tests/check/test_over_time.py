@@ -150,9 +150,9 @@ def test_a_restart_brings_todays_defaults(upgrade):
         *running(web, cpu="100m"),
     ]
     (found,) = upgrade(before, web).workloads
-    assert (found.rollout, found.reason[:44]) == (
+    assert (found.rollout, found.reason[:30]) == (
         "stalls",
-        "0 old and 2 new pods need requests.cpu=600m,",
+        "2 pods need requests.cpu=600m,",
     )
     assert found.causes == (
         "a pod costs requests.cpu=300m, set by the container app, "

@@ -2,8 +2,8 @@
 
 from ..model.cluster_quota import selects
 from ..model.manifest import GroupKind, Manifest, items, name_of
-from ..simulation.cluster import ControllerId, SimulatedCluster
-from ..simulation.injection import injector_settings, opts_out
+from .cluster import ControllerId, SimulatedCluster
+from .injection import injector_settings, opts_out
 
 WEBHOOKS = GroupKind("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
 
