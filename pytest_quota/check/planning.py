@@ -1,7 +1,7 @@
 """From the user's paths and options to a plan."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,18 +19,25 @@ Given = Sequence[File | Mapping[str, Any]]
 
 
 def read_plan(given: Given, options: Options) -> DeployPlan:
+    with opened(options) as (source, namespace):
+        return _plan(given, options, namespace, source)
+
+
+@contextmanager
+def opened(options: Options) -> Iterator[tuple[Source | None, str]]:
+    """The cluster or the dump, if there is one, and the namespace of objects that name none."""
     if options.kube_context is None:
         rules, dumps = released_rules(options.kube_version), list(map(Path, options.dumps))
-        return _plan(given, options, "default", Dump(dumps, rules) if dumps else None)
+        yield Dump(dumps, rules) if dumps else None, options.namespace or "default"
+        return
     from ..sources.live import Live  # the client takes long to import
 
     kubeconfig = Path(options.kubeconfig) if options.kubeconfig else None
     with closing(Live(options.kube_context, kubeconfig)) as cluster:
-        return _plan(given, options, cluster.connection.namespace(), cluster)
+        yield cluster, options.namespace or cluster.connection.namespace()
 
 
-def _plan(given: Given, options: Options, default: str, source: Source | None) -> DeployPlan:
-    namespace = options.namespace or default
+def _plan(given: Given, options: Options, namespace: str, source: Source | None) -> DeployPlan:
     inputs = read_inputs(given, options, namespace, source)
     manifests = [each.manifest for each in inputs.objects]
     context, present = Context(released_rules(options.kube_version)), Present()

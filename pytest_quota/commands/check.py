@@ -5,10 +5,12 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
 from typing import Any
 
-from ..check import check_manifests
+from ..check import CheckResult, check_manifests
 from ..check.formats import FORMATS
 from ..check.options import TOOLS, Options
+from ..errors import BadInput
 from ..model.release import NEWEST_RUN
+from ..policy import PolicyResult, check_policy
 from .output import add_output_option, show
 
 CANNOT_TELL = 2
@@ -18,7 +20,9 @@ _REPEATED: dict[str, Any] = {"action": "append", "default": []}
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     what = "a file, folder, chart or kustomization, or - for standard input"
-    add("paths", nargs="+", metavar="PATH", help=what)
+    add("paths", nargs="*", metavar="PATH", help=what)
+    add("--policy", action="store_true", help="judge the quotas and LimitRanges by themselves")
+    add("-A", "--all-namespaces", action="store_true", help="with --policy, of every namespace")
     add("-n", "--namespace", help="of objects that name none (default: as kubectl)")
     add("--kube-version", metavar="VERSION", help=f"the release to predict (default: {NEWEST_RUN})")
     add("--kube-context", metavar="NAME", help="start from this cluster's quotas and objects")
@@ -51,7 +55,13 @@ def run(arguments: Namespace) -> int:
     gc.set_threshold(1_000_000)  # nearly all that is allocated stays, so collecting is wasted time
     keywords = {each.name: getattr(arguments, each.name) for each in fields(Options)}
     keywords["params"] = dict(arguments.params)
-    result = check_manifests(*arguments.paths, **keywords)
+    result: CheckResult | PolicyResult
+    if arguments.policy:
+        result = check_policy(arguments.paths, Options(**keywords), arguments.all_namespaces)
+    elif arguments.all_namespaces:
+        raise BadInput("-A goes with --policy: a deploy names its own namespaces")
+    else:
+        result = check_manifests(*arguments.paths, **keywords)
     render = FORMATS.get(arguments.output)
     code = show(result, arguments.output, (lambda _: render(result.report())) if render else None)
     return CANNOT_TELL if result.unknowns and not result.findings else code

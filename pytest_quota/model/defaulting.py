@@ -15,7 +15,7 @@ from .rules import Feature, Rules
 from .usage import storage_class_of
 from .verdict import Cause, Refusal
 
-_SYSTEM_PRIORITIES = ("system-cluster-critical", "system-node-critical")
+SYSTEM_PRIORITIES = ("system-cluster-critical", "system-node-critical")
 _DEFAULT_CLASS_MARKS = (
     "storageclass.kubernetes.io/is-default-class",
     "storageclass.beta.kubernetes.io/is-default-class",
@@ -120,9 +120,7 @@ def with_classes(pod: Manifest, context: Context) -> Manifest | Refusal:
         defaults = [c for c in context.classes_of(PRIORITY_CLASS) if c.get("globalDefault")]
         lowest = min(defaults, key=lambda found: found.get("value") or 0, default=None)
         pod = merged(pod, {"spec": {"priorityClassName": name_of(lowest)}}) if lowest else pod
-    elif (
-        priority not in _SYSTEM_PRIORITIES and Ref(PRIORITY_CLASS, priority) not in context.classes
-    ):
+    elif priority not in SYSTEM_PRIORITIES and Ref(PRIORITY_CLASS, priority) not in context.classes:
         return Refusal.because(Cause.CLASS, f"no PriorityClass with name {priority} was found")
 
     runtime = dig(pod, "spec", "runtimeClassName")
