@@ -11,7 +11,7 @@ from time import time
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .harness.status.diff import Difference
+    from .judge.figures import Difference
     from .model.defects import Defect
 
 
@@ -25,6 +25,16 @@ class ClusterError(Exception):
 
 class ClusterLost(ClusterError):
     """No later test could find out either: the server is gone, or it does not let us in."""
+
+
+class ApiError(ClusterError):
+    """The server answered, with an error."""
+
+    def __init__(self, code: int, status: dict[str, Any]) -> None:
+        self.code = code
+        self.status = status
+        self.message: str = status.get("message") or ""
+        super().__init__(f"the API server answered {code}: {self.message}")
 
 
 class Lacking(Exception):

@@ -7,6 +7,7 @@ that has it, and only for its exact symptom.
 import pytest
 
 from pytest_quota.manifests import (
+    cluster_quota,
     config_map,
     limit_range,
     pod,
@@ -192,3 +193,26 @@ def test_pod_level_hugepages_are_bounded(quota_namespace):
     limits = {"memory": "32Mi", "hugepages-2Mi": "8Mi"}
     with refused("maximum hugepages-2Mi"):
         quota_namespace.create(pod(limits=limits, resources={"requests": own, "limits": own}))
+
+
+@pytest.mark.quota_profile("openshift")
+@pytest.mark.quota_needs("resize-subresource", "cluster-quota-enforcement")
+@pytest.mark.bug("resize-escapes-cluster-quota")
+class TestAResizeUnderAClusterQuota:
+    @pytest.fixture
+    def tenant(self, quota_namespaces):
+        team = {"team": quota_namespaces.unique}
+        selector = {"labels": {"matchLabels": team}}
+        quota = quota_namespaces.create(cluster_quota({"requests.cpu": "1"}, selector))
+        namespace = quota_namespaces.namespace(team)
+        return quota, namespace, namespace.create(pod(requests={"cpu": "500m"}))
+
+    def test_is_charged(self, quota_namespaces, tenant):
+        quota, namespace, stored = tenant
+        namespace.patch(stored, resized(stored, "app-0", {"cpu": "800m"}), subresource="resize")
+        quota_namespaces.assert_used(quota, {"requests.cpu": "800m"})
+
+    def test_is_refused_past_the_limit(self, tenant):
+        _, namespace, stored = tenant
+        with refused("exceeded quota"):
+            namespace.patch(stored, resized(stored, "app-0", {"cpu": "2"}), subresource="resize")

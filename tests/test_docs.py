@@ -9,7 +9,7 @@ import pytest_quota
 from pytest_quota import manifests
 from pytest_quota.commands.main import COMMANDS
 from pytest_quota.config.options import OPTIONS
-from pytest_quota.harness.tolerances import Tolerance
+from pytest_quota.judge.causes import Tolerance
 from pytest_quota.model.defects import Defect
 from tests.reporting.conftest import summary_in
 from tests.rigs.runs import assert_green, run

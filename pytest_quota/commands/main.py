@@ -16,6 +16,7 @@ COMMANDS = {
     "fetch": "fill the cache with the embedded control plane's programs",
     "report": "turn the last run's results into one HTML page",
     "compare": "set the summaries of two runs side by side",
+    "judge": "judge the saved history of a failed test again",
     "explore": "drive random actions through the model and a cluster",
     "check": "say what quota would do to manifests, without a cluster",
     "audit": "say what fills a cluster's quotas, and whether their status is right",

@@ -62,7 +62,6 @@ class Concurrently:
 
 Steps = tuple[Action | Concurrently, ...]
 MOST_CLIENTS = 16
-"""The search for an order grows exponentially with them."""
 MOST_TRIES = 200
 NOT_CONCURRENT = frozenset({RESOURCE_QUOTA, CLUSTER_QUOTA, LIMIT_RANGE, *CLASSES, *TEMPLATE_PATHS})
 """A write to one of these takes effect at a time that no answer tells."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from ..judge.causes import Cause, Tolerance
 from ..model import pods
 from ..model.defects import Defect
 from ..model.errors import MalformedQuantity
@@ -16,8 +17,7 @@ from ..model.kinds import (
     SERVICE,
     VOLUME_CLAIM,
 )
-from ..model.manifest import GroupKind, Manifest, Ref, dig, group_kind_of, items
-from ..model.request import Delete
+from ..model.manifest import GroupKind, Manifest, dig, group_kind_of, items
 from ..model.resources import is_extended, is_hugepages
 from ..model.scopes import OPERATORS, attributes_classes
 from ..model.state import NamespaceState
@@ -26,8 +26,7 @@ from ..model.validation.quota import ALLOWED_KEYS
 from ..model.workloads import WORKLOADS
 from ..text import paragraphs, table
 from .case import WIDGET, Action
-from .concurrency.namespace import HistoryResult
-from .concurrency.relaxations import Lag, Relaxation
+from .clients import ClientsResult
 from .runner import ActionResult
 
 
@@ -106,8 +105,8 @@ class Coverage:
         self.refused: Counter[str] = Counter()
         self.defects: Counter[Defect] = Counter()
         self.histories = 0
-        self.needed: Counter[Relaxation] = Counter()
-        """For each relaxation, how many histories could not be explained without it."""
+        self.needed: Counter[Cause] = Counter()
+        """For each tolerance and known defect, how many concurrent cases needed it."""
 
     @property
     def exercised(self) -> set[str]:
@@ -118,24 +117,17 @@ class Coverage:
         if result.known:
             self.defects[result.known.defect] += 1
             return
-        how = [f"{step.verb} {step.subresource}".strip(), *["dry run"] * step.dry_run]
-        self._count(how, result.subject, str(result.refusal or ""), state)
+        self._count(step, result.subject, str(result.refusal or ""), state)
 
-    def add_history(self, result: HistoryResult, state: NamespaceState) -> None:
+    def add_history(self, result: ClientsResult, state: NamespaceState) -> None:
         self.steps += len(result.operations)
         self.histories += 1
-        self.needed.update(result.needed)
-        subjects: dict[Ref, Manifest] = {}
-        for each in result.operations:
-            if not isinstance(each.request, Delete):
-                subjects[each.ref] = each.request.manifest
-            how = [f"{each.verb} {each.subresource}".strip(), *["dry run"] * each.dry_run]
-            self._count(how, subjects[each.ref], each.error.message if each.error else "", state)
+        self.needed.update({each.excuse.cause for each in result.forgiven})
+        for action, subject, error in result.operations:
+            self._count(action, subject, error.message if error else "", state)
 
-    def _count(
-        self, how: list[str], subject: Manifest, refusal: str, state: NamespaceState
-    ) -> None:
-        met = set(how)
+    def _count(self, step: Action, subject: Manifest, refusal: str, state: NamespaceState) -> None:
+        met = {f"{step.verb} {step.subresource}".strip(), *["dry run"] * step.dry_run}
         with suppress(MalformedQuantity):
             for rule in _rules(subject, refusal, state):
                 met.add(rule)
@@ -145,13 +137,13 @@ class Coverage:
         rules = ((rule, self.admitted[rule], self.refused[rule]) for rule in RULES)
         defects = ((d.id, times, d.value.link) for d, times in self.defects.most_common())
         needed = (
-            (each.id, times, each.value if isinstance(each, Lag) else each.value.link)
+            (each.id, times, each.value if isinstance(each, Tolerance) else each.value.link)
             for each, times in self.needed.most_common()
         )
         return paragraphs(
             table("RULE ADMITTED REFUSED", rules),
             table("KNOWN-DEFECT MET LINK", defects),
-            table("RELAXATION HISTORIES CAUSE", needed),
+            table("FORGIVEN CONCURRENT-CASES CAUSE", needed),
             table("CASES-CUT-SHORT REASON", ((n, why) for why, n in self.cut_short.most_common())),
         )
 

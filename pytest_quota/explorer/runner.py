@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..errors import Category, ClusterError, Disagreement, KnownDefect, Refused
+from ..errors import ClusterError, Disagreement, KnownDefect, Refused
 from ..harness.session.context import TestContext
 from ..harness.writes.driver import NamespaceDriver
 from ..labels import CLUSTER_QUOTA as SELECTED
@@ -18,8 +18,8 @@ from ..model.state import NamespaceState
 from ..scenarios.custom_resources import define
 from ..scenarios.pods import wait_for_pods
 from .case import WIDGET, Action, Case, Concurrently, Steps, needs_of
+from .clients import ClientsResult, run_clients
 from .completion import completed, completed_patch, renamed
-from .concurrency.namespace import HistoryResult, run_clients
 
 
 class Absent(ClusterError):
@@ -72,10 +72,9 @@ class CaseRunner:
         known = None
         for number, step in enumerate(self._steps, 1):
             if isinstance(step, Concurrently):
-                why = f"Without it, nothing explains the answers and figures of step {number}."
-                for each in self.do_concurrently(step).needed:
-                    if isinstance(each, Defect) and not known:
-                        known = KnownDefect(each, Category.ADMISSION, why)
+                for each in self.do_concurrently(step).forgiven:
+                    if isinstance(each.excuse.cause, Defect):
+                        known = known or each.as_known_defect()
                 continue
             result = self.do(step)
             # After a defect, the namespace may no longer hold what the author had in mind.
@@ -86,10 +85,15 @@ class CaseRunner:
                     raise AssertionError(f"step {number}, {step}: {error}") from None
         return known
 
-    def do_concurrently(self, step: Concurrently) -> HistoryResult:
+    def do_concurrently(self, step: Concurrently) -> ClientsResult:
         __tracebackhide__ = True
         groups = (replace(g, steps=tuple(map(self._renamed, g.steps))) for g in step.groups)
-        return run_clients(self._namespace(), Concurrently(tuple(groups)), self._without)
+        result = run_clients(self._namespace(), Concurrently(tuple(groups)))
+        for each in result.forgiven:
+            if each.excuse.cause in self._without:
+                known = each.as_known_defect()
+                raise Disagreement(known.category, str(known))
+        return result
 
     def do(self, action: Action) -> ActionResult:
         __tracebackhide__ = True

@@ -10,6 +10,7 @@ from time import time
 from typing import Any, Literal, NamedTuple
 
 from ..errors import Lacking
+from ..judge.history import History
 from ..model.kinds import SECRET
 from ..model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of
 from ..model.quota import Status
@@ -43,8 +44,8 @@ class Step:
     """Whom the request impersonated."""
     creates: Sequence[Manifest] = ()
     deletes: Sequence[Manifest] = ()
-    patches: Sequence[tuple[Manifest, Manifest]] = ()
-    """Those of a race. Each names its namespace."""
+    patches: Sequence[tuple[Manifest, Manifest, str]] = ()
+    """Those of a race. Each names its namespace, and a patch its subresource too."""
     seconds: float = 0
     """How long a hold lasts."""
     started: float = field(default_factory=time)
@@ -67,6 +68,18 @@ class Step:
     notes: list[str] = field(default_factory=list)
     """Help that the harness gave, such as a recount, and why."""
     error: BaseException | None = None
+
+    @property
+    def is_write(self) -> bool:
+        return self.verb in ("create", "patch", "delete")
+
+    @property
+    def sort(self) -> str:
+        """Such as `patch Pod/resize`. Rates of forgiveness are taken for each."""
+        subject = "/".join(
+            filter(None, (self.group_kind and self.group_kind.kind, self.subresource))
+        )
+        return f"{self.verb} {subject}".strip()
 
     def expect(self, verdicts: Sequence[Verdict]) -> None:
         self.verdicts = [
@@ -94,6 +107,10 @@ class Record:
     """As they were stored when the test got them."""
     tolerances: Counter[str] = field(default_factory=Counter)
     """How often each tolerance was needed, by its id."""
+    excused: Counter[str] = field(default_factory=Counter)
+    """For each sort of step, how many needed an excuse that must stay rare."""
+    histories: list[History] = field(default_factory=list)
+    """What the judge was told, for each namespace."""
     stand_ins: set[str] = field(default_factory=set)
     events: list[str] = field(default_factory=list)
     """The namespaces' Kubernetes events, gathered only after a failure."""
@@ -101,6 +118,8 @@ class Record:
     """What the platform changed in the test's objects, so that its own figures may not apply."""
     has_secret: bool = False
     """Whether the test has sent or been sent a Secret's values, which its failure must not show."""
+    has_own_client: bool = False
+    """Whether the test has `quota_api_client`, whose writes are not among its steps."""
     failed: bool = False
     _latest: dict[tuple[str, str], Status] = field(default_factory=dict)
 
@@ -118,6 +137,12 @@ class Record:
     @property
     def latencies(self) -> list[float]:
         return [step.latency for step in self.steps if step.latency is not None]
+
+    @property
+    def rates(self) -> dict[str, tuple[int, int]]:
+        """For each sort of write, how many were `excused`, and of how many."""
+        sorts = Counter(step.sort for step in self.steps if step.is_write or step.verb == "race")
+        return {sort: (self.excused[sort], count) for sort, count in sorts.items()}
 
     def story(self) -> str:
         """One line for each action and for each piece of help that it got."""

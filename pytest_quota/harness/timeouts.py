@@ -1,47 +1,68 @@
-"""How long to wait for a cluster, and when to stop asking."""
+"""How long to wait for a cluster. Time in which it does not answer at all is not counted."""
 
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from threading import Event
+from time import monotonic
+from uuid import uuid4
 
-from ..kube.transport import Transport
+from ..errors import ApiError, ClusterLost
+from ..kube.client import Client
 from ..kube.waiting import Wait
+from ..labels import RECOUNT
+from ..manifests import resource_quota
+from ..model.manifest import Manifest, dig, merged
 
-_TIMEOUTS_IN_FULL = 3
-_SHORTEST = 2.0
+_PAUSE = 1.0
+"""Seconds. A wait that is older checks that the controller manager is there."""
+_LONGEST_PAUSE = 60
+"""Enough for a change of leader or a restart."""
 
 
 class Timeouts:
-    """Once three waits have run out, the run is red whatever follows.
-
-    Later waits are then cut to ten times the slowest that succeeded, so that a broken cluster does
-    not cost a full timeout for each test.
-    """
-
-    def __init__(self, transport: Transport, timeout: float) -> None:
+    def __init__(self, client: Client, timeout: float, place: Callable[[Manifest], Manifest]):
+        """`place` names a sentinel, and puts it into a namespace that outlasts the tests."""
         self.timeout = timeout
         self.brief = min(0.5, timeout / 2)
-        """How long the exact symptom of a known defect must last."""
-        self._transport = transport
-        self._slowest = 0.0
-        self._timeouts = 0
+        """How long the symptom of a known defect must last."""
+        self.pauses = 0
+        """How often the controller manager has stood still."""
+        self._client, self._place = client, place
         self._missed: Counter[str] = Counter()
 
     def wait(self, changed: Event | None = None, pause: float = 0.1) -> Wait:
-        shortened = min(self.timeout, max(_SHORTEST, 10 * self._slowest))
-        seconds = self.timeout if self._timeouts < _TIMEOUTS_IN_FULL else shortened
-        return Wait(self._transport, seconds, changed, pause)
+        def on_quiet() -> None:
+            if wait.elapsed >= _PAUSE:
+                self._await_controller_manager()
 
-    def succeeded(self, wait: Wait, component: str = "") -> None:
-        self._slowest = max(self._slowest, wait.elapsed)
+        wait = Wait(self._client.transport, self.timeout, changed, pause, on_quiet=on_quiet)
+        return wait
+
+    def answered(self, component: str) -> None:
         self._missed.pop(component, None)
-
-    def ran_out(self, wait: Wait) -> str:
-        """Count a timeout, and say how long it was."""
-        self._timeouts += 1
-        cut = ", cut short after earlier timeouts" if wait.seconds < self.timeout else ""
-        return f"waited {wait.elapsed:.1f} s{cut}"
 
     def is_dead(self, component: str) -> bool:
         """Count a miss by a component that every test needs. Two in a row is no accident."""
         self._missed[component] += 1
         return self._missed[component] >= 2
+
+    def _await_controller_manager(self) -> None:
+        """Until it counts a new quota or, since that has an owner who does not exist, deletes it.
+
+        Either controller will do, so a quota controller that does nothing is still a failure.
+        """
+        client, started = self._client, monotonic()
+        owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "absent", "uid": str(uuid4())}
+        orphan = merged(resource_quota({RECOUNT: "0"}), {"metadata": {"ownerReferences": [owner]}})
+        with suppress(ApiError):  # if it is refused we cannot tell, and the time counts
+            stored = client.create(self._place(orphan))
+            looks = Wait(client.transport, _LONGEST_PAUSE, pause=0.005, longest_pause=0.2)
+            found = (client.read(stored) for _ in looks)
+            is_there = any(each is None or dig(each, "status", "hard") for each in found)
+            client.delete(stored)
+            if not is_there:
+                raise ClusterLost(f"the controller manager has done nothing for {_LONGEST_PAUSE} s")
+        if monotonic() - started > _PAUSE:
+            self.pauses += 1
+            client.transport.lose(started)

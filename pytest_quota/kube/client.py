@@ -175,10 +175,11 @@ def accept(kind: Kind, metadata: bool = False, suffix: str = "") -> dict[str, st
     return {"Accept": _METADATA.format(suffix)} if metadata or kind.group_kind == SECRET else {}
 
 
-def typed(item: Manifest, kind: Kind) -> Manifest:
+def typed(item: Manifest, kind: Kind, *, managed_fields: bool = False) -> Manifest:
     """Items of a list name no kind, and metadata names the wrong one."""
     item.update(apiVersion=kind.api_version, kind=kind.name)
-    item["metadata"].pop("managedFields", None)
+    if not managed_fields:
+        item["metadata"].pop("managedFields", None)
     if kind.group_kind == SECRET:  # this annotation repeats the values
         applied = "kubectl.kubernetes.io/last-applied-configuration"
         (item["metadata"].get("annotations") or {}).pop(applied, None)

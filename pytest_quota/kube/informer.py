@@ -17,6 +17,7 @@ from tenacity import (
 from urllib3.exceptions import HTTPError
 
 from ..errors import ClusterError
+from ..model.kinds import RESOURCE_QUOTA
 from ..model.manifest import GroupKind, Manifest, name_of
 from .client import Client, accept, path, typed
 from .transport import ApiError
@@ -29,8 +30,8 @@ class Informer:
     """The objects of one kind in one namespace, or of a cluster-scoped kind, kept current.
 
     A dropped watch resumes where it stopped. If the server has forgotten that point, it lists
-    again, which restores the present but not the revisions in between: `gaps` counts the times
-    that something had changed meanwhile.
+    again, which restores the present but not the revisions in between. If something has changed
+    meanwhile, `on_gap` is called first.
     """
 
     def __init__(
@@ -42,9 +43,12 @@ class Informer:
         *,
         selector: str = "",
         metadata: bool = False,
+        on_gap: Callable[[], None] = lambda: None,
     ) -> None:
         self.objects: dict[str, Manifest] = {}
-        self.gaps = 0
+        self.version = 0
+        """The resourceVersion up to which the listener has been told everything."""
+        self._on_gap = on_gap
         self._client, self._kind, self._listener = client, client.kinds[group_kind], listener
         self._namespace, self._selector, self._metadata = namespace, selector, metadata
         self._closed = Event()
@@ -57,9 +61,12 @@ class Informer:
         Thread(target=self._follow, name=f"watch {self._kind.plural}", daemon=True).start()
 
     def current(self) -> list[Manifest]:
+        self.insist_on_access()
+        return list(self.objects.values())
+
+    def insist_on_access(self) -> None:
         if self._forbidden:  # or what we listed once would pass for the present
             raise self._forbidden
-        return list(self.objects.values())
 
     def close(self) -> None:
         self._closed.set()
@@ -76,13 +83,14 @@ class Informer:
         listed = {name_of(item): item for page in pages for item in page["items"]}
         # All at once, so that no listener sees a mixture of then and now.
         known, self.objects = self.objects, listed
-        self.gaps += self._following and listed != known
+        if self._following and _versions(listed) != _versions(known):
+            self._on_gap()
         for name in known.keys() - listed.keys():
             self._listener("DELETED", known[name])
         for name, item in listed.items():
-            if item != known.get(name):
+            if name not in known or version_of(item) != version_of(known[name]):
                 self._listener("MODIFIED" if name in known else "ADDED", item)
-        self._version = pages[0]["metadata"]["resourceVersion"]
+        self._version, self.version = pages[0]["metadata"]["resourceVersion"], version_of(pages[0])
 
     def _follow(self) -> None:
         until_progress = Retrying(
@@ -130,7 +138,10 @@ class Informer:
                     raise ApiError(event["object"].get("code", 500), event["object"])
                 self._version = event["object"]["metadata"]["resourceVersion"]
                 if event["type"] != "BOOKMARK":
-                    self._deliver(event["type"], typed(event["object"], self._kind))
+                    # Only they say which program has written a quota's status.
+                    managed = self._kind.group_kind == RESOURCE_QUOTA
+                    found = typed(event["object"], self._kind, managed_fields=managed)
+                    self._deliver(event["type"], found)
         finally:
             response.close()
             response.release_conn()
@@ -141,3 +152,12 @@ class Informer:
         else:
             self.objects[name_of(manifest)] = manifest
         self._listener(change, manifest)
+        self.version = version_of(manifest)
+
+
+def version_of(stored: Manifest) -> int:
+    return int(stored["metadata"]["resourceVersion"])
+
+
+def _versions(objects: dict[str, Manifest]) -> dict[str, int]:
+    return {name: version_of(each) for name, each in objects.items()}

@@ -15,6 +15,7 @@ import urllib3
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_before_delay
 from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError
 
+from ..errors import ApiError as ApiError
 from ..errors import ClusterError, ClusterLost
 from ..model.manifest import Manifest
 from .connection import Connection
@@ -23,19 +24,11 @@ from .session import Session
 
 RETRY_FOR = 30.0
 """How many seconds the server may stay away: enough for a restart."""
+_SLOW = 1.0
+"""Seconds. A request that takes longer has met a server or an etcd that was standing still."""
 _NOT_PERMITTED = re.compile(r'User ".*" cannot ')
 _VERDICT = re.compile(r"exceeded quota|insufficient quota to ")
 _LASTING = re.compile(r"(?i)certificate|Tunnel connection failed: 40[37]|SOCKS5 authentication")
-
-
-class ApiError(ClusterError):
-    """The server answered, with an error."""
-
-    def __init__(self, code: int, status: Manifest) -> None:
-        self.code = code
-        self.status = status
-        self.message: str = status.get("message") or ""
-        super().__init__(f"the API server answered {code}: {self.message}")
 
 
 class NotPermitted(ApiError, ClusterLost):
@@ -71,6 +64,10 @@ class Transport:
     def lost(self) -> float:
         """Seconds spent on retries and logins, which no wait should hold against the cluster."""
         return self._lost.seconds
+
+    def lose(self, since: float) -> None:
+        """Add the time since that reading of the monotonic clock."""
+        self._lost.add(since)
 
     def request(
         self,
@@ -115,10 +112,11 @@ class Transport:
             self.gone = ClusterLost(f"cannot reach {self.server}: {_root(transient.error)}")
             raise self.gone from None
         finally:
-            if retrying.statistics.get("attempt_number", 1) > 1:
+            is_slow = monotonic() - started > _SLOW
+            if is_slow or retrying.statistics.get("attempt_number", 1) > 1:
                 self._lost.add(started)
-                if away and monotonic() - started > 1:
-                    self.recovered_at = monotonic()
+            if is_slow and away:
+                self.recovered_at = monotonic()
 
     def stream(
         self, path: str, query: Mapping[str, object], headers: Mapping[str, str]
@@ -130,6 +128,8 @@ class Transport:
             if response.status != 200:
                 self._decoded(response)
         except _Transient as transient:
+            if isinstance(transient.error, NewConnectionError):  # perhaps only a watch notices
+                self.recovered_at = monotonic()
             raise transient.error from None
         return response
 

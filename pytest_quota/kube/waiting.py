@@ -1,6 +1,6 @@
 """Waiting for a cluster, against a clock that stops while its API server is away."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from threading import Event
 from time import monotonic
 
@@ -24,10 +24,11 @@ class Wait:
         changed: Event | None = None,
         pause: float = 0.1,
         longest_pause: float = 1,
+        on_quiet: Callable[[], None] = lambda: None,
     ) -> None:
         self.seconds = seconds
         self._transport, self._changed, self._pause = transport, changed or Event(), pause
-        self._longest_pause = longest_pause
+        self._longest_pause, self._on_quiet = longest_pause, on_quiet
         self.restart()
 
     def restart(self) -> None:
@@ -37,6 +38,10 @@ class Wait:
     @property
     def elapsed(self) -> float:
         return max(0, monotonic() - self._started - (self._transport.lost - self._lost_before))
+
+    @property
+    def waited(self) -> str:
+        return f"waited {self.elapsed:.1f} s"
 
     @property
     def remaining(self) -> float:
@@ -56,4 +61,5 @@ class Wait:
                 return
             quiet = not self._changed.wait(max(0, min(self._next_pause, self.remaining)))
             if quiet:
+                self._on_quiet()
                 self._next_pause = min(2 * self._next_pause, self._longest_pause)

@@ -59,8 +59,8 @@ def predict_update(
         return [Admitted({**old, "status": new.get("status")})]
     if subresource not in ("", "resize"):
         raise NotModelled(f"the subresource {subresource!r}")
-    # OpenShift's cluster quotas do not see subresources.
-    shared = () if subresource else cluster_quotas
+    escapes = subresource and Defect.RESIZE_ESCAPES_CLUSTER_QUOTA in state.context.rules
+    shared = () if escapes else cluster_quotas
     return _predict(state, old, {**new, "status": old.get("status")}, subresource, shared)
 
 

@@ -114,6 +114,11 @@ class Defect(Enum):
         "a Parallel StatefulSet that lacks a pod at a full quota never scales down",
         Span(last=37),
     )
+    RESIZE_ESCAPES_CLUSTER_QUOTA = DefectReport(
+        "https://github.com/openshift/apiserver-library-go/blob/master/pkg/admission/quota/"
+        "clusterresourcequota/admission.go",
+        "a ClusterResourceQuota neither limits a pod's resize nor counts it until a recount",
+    )
     DEPLOYMENT_CONFIG_STALLS = DefectReport(
         "https://bugzilla.redhat.com/show_bug.cgi?id=1415196",
         "a DeploymentConfig waits for its surge at a full quota and never scales down",

@@ -1,6 +1,6 @@
 """Writes after which Kubernetes leaves a quota's status stale until its next recount."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -59,10 +59,15 @@ _TRIGGERS: dict[Defect, Callable[[Write], bool]] = {
 }
 
 
+def defects_triggered_by(write: Write) -> Iterator[Defect]:
+    """Those that leave usage stale after this write, in the releases that have them."""
+    return (defect for defect, triggers in _TRIGGERS.items() if triggers(write))
+
+
 def left_stale(before: NamespaceState, write: Write, after: NamespaceState) -> NamespaceState:
     """`after`, unless a defect that is switched on leaves usage as admission alone made it."""
     context = before.context
-    if not any(triggers(write) and d in context.rules for d, triggers in _TRIGGERS.items()):
+    if not any(defect in context.rules for defect in defects_triggered_by(write)):
         return after
     old, new, subresource, _ = write
     charged = quotas_apply(old, new, subresource, context.rules)

@@ -61,6 +61,7 @@ def quota_namespaces(_quota_test: TestContext) -> QuotaNamespaces:
 @pytest.fixture
 def quota_api_client(_quota_test: TestContext) -> Iterator[Any]:
     """A `kubernetes.client.ApiClient` for the cluster. The model does not judge its requests."""
+    _quota_test.record.has_own_client = True
     with _quota_test.worker.target.cluster.connection.api_client() as client:
         send = client.rest_client.request
 

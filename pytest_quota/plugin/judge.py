@@ -84,6 +84,7 @@ class Judge:
             defect=item.stash.get(_DEFECT, None),
             latencies=tuple(test.record.latencies) if test else (),
             tolerances=dict(test.record.tolerances) if test else {},
+            rates=test.record.rates if test else {},
             stand_ins=tuple(sorted(test.record.stand_ins)) if test else (),
             figures=_figures(error),
             fatal=isinstance(error, ClusterLost)

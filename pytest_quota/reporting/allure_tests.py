@@ -21,6 +21,7 @@ from pluggy import HookimplMarker
 from ..config.options import PROFILES
 from ..errors import KnownDefect, Refused
 from ..harness.record import Record, Step
+from ..judge.saved import as_json
 from ..shipped import shipped
 from ..text import lines, printable
 from .allure_naming import message, present, text
@@ -36,7 +37,12 @@ _REPLACED = ("host", "framework", "parentSuite", "suite", "subSuite")
 _CAPTURED = ("log", "stdout", "stderr")
 _SUITES = shipped("suites")
 _TABLE = re.compile(r"^--+( |$)", re.MULTILINE)
-_TYPES = {"svg": "image/svg+xml", "yaml": "text/yaml", "txt": "text/plain"}
+_TYPES = {
+    "json": "application/json",
+    "svg": "image/svg+xml",
+    "yaml": "text/yaml",
+    "txt": "text/plain",
+}
 
 
 class AllureWriter:
@@ -153,8 +159,7 @@ class AllureWriter:
             allure.steps.append(ending)
         if test:
             # The record lacks what that client wrote, so a script would expect wrong figures.
-            whole = "quota_api_client" not in getattr(item, "fixturenames", ())
-            run_id = test.worker.target.run_id
+            whole, run_id = not test.record.has_own_client, test.worker.target.run_id
             commands = script(test.record, item.nodeid, self._error, run_id) if whole else ""
             allure.attachments += _evidence(test.record, self._symptom, commands)
 
@@ -237,6 +242,7 @@ def _evidence(record: Record, symptom: Symptom, commands: str) -> Iterator[Attac
         ("Manifests", "yaml", manifests(record)),
         ("Events", "txt", text("\n".join(record.events))),
         ("Reproduce with kubectl", "txt", commands),
+        ("history.json", "json", as_json(record.histories) if record.histories else ""),
     ):
         if body:
             file_name = f"{uuid4()}-attachment.{extension}"

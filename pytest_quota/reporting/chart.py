@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..harness.record import Record
-from ..harness.status.diff import Difference
+from ..judge.figures import Difference
 from ..labels import RECOUNT
 from ..model.quantity import Quantity
 from ..text import printable

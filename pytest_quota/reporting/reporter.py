@@ -15,6 +15,7 @@ from ..config.options import PROFILES
 from ..config.settings import Settings
 from ..errors import BadInput, Lacking
 from ..harness.probe.target import Target
+from ..judge.causes import too_often
 from ..model.release import NEWEST_RUN
 from ..model.rules import Feature, Rules
 from ..text import counted, printable
@@ -174,6 +175,7 @@ class Reporter:
             target=self._target,
             latency=latency,
             tolerances=dict(sum((Counter(t.tolerances) for t in tests.values()), Counter[str]())),
+            too_often=too_often(each.rates for each in results.values()),
             absent_defects=tuple(self._fixed_unawares(bugs)),
             bugs=bugs,
             required=tuple(dict.fromkeys(settings.require)),

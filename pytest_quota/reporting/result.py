@@ -49,6 +49,8 @@ class Result(NamedTuple):
     fatal: bool = False
     tolerances: dict[str, int] = {}  # noqa: RUF012  # a field, and never changed
     """How often the harness forgave a difference, by the name of the cause."""
+    rates: dict[str, tuple[int, int]] = {}  # noqa: RUF012
+    """For each sort of write, how many needed an excuse that must stay rare, and of how many."""
     figures: str = ""
     """What was expected and what was live, on one line."""
 
@@ -70,6 +72,7 @@ class Result(NamedTuple):
         return graver._replace(
             latencies=later.latencies or self.latencies,
             tolerances=later.tolerances or self.tolerances,
+            rates=later.rates or self.rates,
         )
 
     def attach(self, report: pytest.TestReport) -> None:

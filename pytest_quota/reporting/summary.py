@@ -158,6 +158,8 @@ class Summary:
     target: ClusterSummary | None
     latency: Latency | None
     tolerances: dict[str, int] = field(default_factory=dict)
+    too_often: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The sorts of write that needed a tolerance too often: how many did, and of how many."""
     absent_defects: tuple[str, ...] = ()
     """The known defects that no longer show, on a release newer than any that was run."""
     bugs: dict[str, BugSummary] = field(default_factory=dict)

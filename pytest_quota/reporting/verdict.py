@@ -84,6 +84,7 @@ def _results(summary: Summary) -> list[str]:
     if summary.exit_code == ExitCode.OK:
         return ["no failures"]
     found = [f"{counted(outcomes[o], 'test')} {TROUBLES[o]}" for o in _BAD if outcomes[o]]
+    found += _too_often(summary)
     if summary.regressions:
         found.append(f"{counted(len(summary.regressions), 'regression')} against the baseline")
     found += (f"the required profile {name} does not conform" for name in _unmet(summary))
@@ -96,7 +97,7 @@ def _conclusion(summary: Summary, circumstances: Circumstances) -> tuple[Conclus
         return "interrupted", code
     if code in (ExitCode.INTERNAL_ERROR, ExitCode.USAGE_ERROR):
         return "could not find out", code
-    if outcomes["failed"] or circumstances.others_failed:
+    if outcomes["failed"] or circumstances.others_failed or summary.too_often:
         return "failed", ExitCode.TESTS_FAILED
     if outcomes["error"]:
         return "could not find out", ExitCode.INTERNAL_ERROR
@@ -122,6 +123,7 @@ def _troubles(summary: Summary, circumstances: Circumstances) -> Iterator[str]:
     for outcome, words in TROUBLES.items():
         if count := summary.outcomes[outcome]:
             yield f"{count:,} of {counted(len(summary.tests), 'test')} {words}"
+    yield from _too_often(summary)
     if circumstances.others_failed:
         yield "a test that uses no cluster failed"
     if summary.regressions:
@@ -134,6 +136,11 @@ def _troubles(summary: Summary, circumstances: Circumstances) -> Iterator[str]:
         yield f"the run was stopped: {circumstances.stopped}"
     if circumstances.unwritten:
         yield circumstances.unwritten
+
+
+def _too_often(summary: Summary) -> Iterator[str]:
+    for sort, (excused, made) in summary.too_often.items():
+        yield f"'{sort}' needed a tolerance {excused:,} times in {made:,}, too often for chance"
 
 
 def _achievements(summary: Summary) -> Iterator[str]:

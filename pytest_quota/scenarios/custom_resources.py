@@ -52,7 +52,8 @@ def define(driver: NamespaceDriver, written: Mapping[str, Any] | None) -> Custom
         client.kinds = Kinds([*client.kinds, kind])
         _await_served(worker, kind)
         _await_counted(worker, kind)
-        driver.expected.learn_kinds()
+        driver.observer.stored(ref_of(definition), definition)
+        driver.settle()
     return CustomKind(kind.api_version, kind.name, kind.count_keys[0])
 
 

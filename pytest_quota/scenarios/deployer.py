@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ..errors import ClusterError
 from ..harness.writes.driver import NamespaceDriver
-from ..harness.writes.responses import agrees
+from ..judge.answers import agrees
 from ..kube.transport import ApiError
 from ..kube.waiting import Wait
 from ..manifests import harmless

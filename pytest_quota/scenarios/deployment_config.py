@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import Category, ClusterError, Disagreement, KnownDefect
-from ..harness.status.diff import table
 from ..harness.writes.driver import NamespaceDriver
+from ..judge.tables import table
 from ..model.defects import Defect
 from ..model.kinds import POD
 from ..model.manifest import Manifest, annotation, group_kind_of, merged, ref_of
@@ -44,7 +44,7 @@ class DeploymentConfigRollout:
     def follow(self) -> RolloutResult:
         """A stall that a Deployment with the same figures would not have is the known defect."""
         driver = self._driver
-        driver.judge.insist_on_premise(self._outcomes)
+        driver.obstacles.insist_on_premise(self._outcomes)
         during = self._deployer.running_in(driver.state)
         right, with_defect = self._outcomes(driver.state)
         self._watch.listeners.append(self._on_change)
@@ -59,7 +59,7 @@ class DeploymentConfigRollout:
                 f"{old} old and {new} new pods" for old, new in result.steps
             )
             driver.refresh()
-            step.latency = driver.settle(ask=True)
+            step.latency = driver.settle()
             if completed and right is RolloutOutcome.STALLS:
                 raise self._differs("stalls", "completed")
             if completed:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..errors import Category, Disagreement
 from ..harness.record import Step
-from ..harness.status.diff import table
 from ..harness.writes.driver import NamespaceDriver
+from ..judge.tables import table
 from ..model.kinds import (
     CRON_JOB,
     DEPLOYMENT,
@@ -52,14 +52,15 @@ def wait_for_pods(driver: NamespaceDriver, workload: Manifest, *, ready: bool = 
             if pods is None or (ready and running < pods.made):
                 continue
             driver.refresh()
-            driver.judge.insist_on_premise(
+            latency = driver.settle()  # first, since a known defect can explain a wrong number
+            driver.obstacles.insist_on_premise(
                 lambda state: _fitting(driver, workload, watch, state, pods)  # noqa: B023
             )
             fitting = _fitting(driver, workload, watch, driver.state, pods)
             step.outcome = {"pods": fitting, "ready": fitting if ready else 0}
             if pods.made == fitting:
                 step.answer = f"{pods.made} of {pods.wanted}"
-                step.latency = driver.settle(ask=True)
+                step.latency = latency
                 return pods
             if quiet and pods.made < fitting:
                 for controller in filter(failures, watch.controllers()):
@@ -157,7 +158,7 @@ def _fitting(
     """The pods from before the test's last write stay, whatever it changed. The rest must fit."""
     if group_kind_of(workload) == POD or not (live := driver.client.read(workload)):
         return pods.wanted
-    earlier = driver.expected.before_last_write
+    earlier = driver.before_last_write
     made = [m for kind in (POD, VOLUME_CLAIM) for m in state.all_of(kind) if watch.owns(m)]
     replay = Replay({driver.name: state}, {driver.name: driver.cluster_usages()})
     replay.remove(each for each in made if not earlier.get(ref_of(each)))

@@ -4,9 +4,10 @@ from ..errors import Category, Disagreement
 from ..harness.probe.capabilities import as_ordinary_user
 from ..harness.record import Step
 from ..harness.status.cluster_quota import statuses_of
-from ..harness.status.diff import difference_table, differences
 from ..harness.writes.cluster_quota import ClusterQuotaDriver
 from ..harness.writes.driver import NamespaceDriver
+from ..judge.figures import differences
+from ..judge.tables import difference_table
 from ..kube.client import path
 from ..labels import CLUSTER_QUOTA as TEST_LABEL
 from ..labels import RUN
@@ -36,14 +37,14 @@ def applied_quotas(cluster: ClusterQuotaDriver, namespace: str) -> list[Manifest
     worker = cluster.test.worker
     worker.target.require("applied-cluster-quota")
     expected = cluster.quotas.expected(cluster.quotas.selecting(namespace))
-    own = set(map(name_of, cluster.quotas.quotas))
+    own = cluster.quotas.quotas
     with cluster.test.record.step(Step(f"read the cluster quotas applied to {namespace}")):
         for _ in (wait := worker.timeouts.wait(pause=0.02)):  # the view cannot be watched
             listed = worker.client.list(APPLIED_CLUSTER_QUOTA, namespace)
             applied = [quota for quota in listed if name_of(quota) in own]
             if not (found := differences(expected, statuses_of(applied))):
                 return applied
-        headline = f"the applied cluster quotas differ ({worker.timeouts.ran_out(wait)})"
+        headline = f"the applied cluster quotas differ ({wait.waited})"
         raise Disagreement(
             Category.ACCOUNTING, headline, difference_table(found), differences=found
         )

@@ -8,9 +8,9 @@ from threading import Event
 from time import time
 
 from ..errors import ClusterError
-from ..harness.writes import responses
 from ..harness.writes.addressing import workload_label
 from ..harness.writes.driver import NamespaceDriver
+from ..judge import answers
 from ..kube.informer import Informer, Listener
 from ..kube.transport import ApiError
 from ..kube.waiting import Wait
@@ -75,9 +75,9 @@ class WorkloadWatch(ExitStack):
                 and event["involvedObject"].get("uid") in uids
             ]
         for message in said:
-            if constraints := responses.constraints_behind(message):
+            if constraints := answers.constraints_behind(message):
                 raise ClusterError(constraints)
-            if policy := responses.policy_behind(message):
+            if policy := answers.policy_behind(message):
                 raise self._driver.test.obstacle(
                     "a policy's consent", f"{policy} refuses the test's objects"
                 )
@@ -107,7 +107,7 @@ class WorkloadWatch(ExitStack):
             elif unready:
                 pod = unready[0]
                 raise ClusterError(f"the pod {name_of(pod)} never got ready: {_why_unready(pod)}")
-        self.waited = timeouts.ran_out(wait)
+        self.waited = wait.waited
 
     def census(self) -> tuple[int, int]:
         """How many pods there are, and how many of them are ready."""

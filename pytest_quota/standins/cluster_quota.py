@@ -13,7 +13,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from threading import RLock
-from time import monotonic
 
 from kubernetes.utils.quantity import parse_quantity
 
@@ -28,8 +27,6 @@ from .definitions import served
 from .webhook import validating_webhook
 
 KIND = Kind("quota.openshift.io/v1", CLUSTER_QUOTA.kind, "clusterresourcequotas", namespaced=False)
-_STORING = 2.0
-"""How long an admitted object counts although it is not stored yet."""
 
 
 @dataclass
@@ -73,7 +70,6 @@ class Controller:
         self._client, self._lock = client, RLock()
         self._tallies: dict[str, Tally] = {}
         self._namespaces: dict[str, Object] = {}
-        self._storing: dict[tuple[str, ...], tuple[float, Object]] = {}
         self._watches: dict[tuple[str, str], Informer] = {}
         self._informers = [
             Informer(client, NAMESPACE, "", self._on_namespace, selector=label),
@@ -96,7 +92,6 @@ class Controller:
                     plural = request["resource"]["resource"]
                     return f'{plural} "{name_of(created)}" is forbidden: {refusal}'
             if not request["dryRun"]:
-                self._storing[_place(created)] = (monotonic() + _STORING, created)
                 for tally, charge in charges:
                     if charge:
                         used = tally.entries[namespace]
@@ -134,7 +129,6 @@ class Controller:
             "Failed",
         )
         with self._lock:
-            self._storing.pop(_place(found), None)
             for tally in self._tallies.values() if ended else ():
                 self._sync(tally, recount={found["metadata"]["namespace"]})
 
@@ -152,20 +146,14 @@ class Controller:
 
     def _count(self, tally: Tally, namespace: str) -> Usage:
         used = {key: Decimal(0) for key in tally.hard if key in KIND_BY_KEY}
-        objects = {
-            place: found
-            for place, (until, found) in self._storing.items()
-            if found["metadata"]["namespace"] == namespace and monotonic() < until
-        }
         for kind in {KIND_BY_KEY[key] for key in used}:
             if (namespace, kind) not in self._watches:
                 self._watches[namespace, kind] = Informer(
                     self._client, GroupKind("", kind), namespace, self._on_object_later
                 )
-            objects |= {_place(m): m for m in self._client.list(GroupKind("", kind), namespace)}
-        for found in objects.values():
-            for key, amount in cost(tally.spec, found).items():
-                used[key] += amount
+            for found in self._client.list(GroupKind("", kind), namespace):
+                for key, amount in cost(tally.spec, found).items():
+                    used[key] += amount
         return used
 
     def _on_object_later(self, change: str, found: Object) -> None:
@@ -177,11 +165,6 @@ class Controller:
         members = {namespace for tally in self._tallies.values() for namespace in tally.entries}
         for key in [key for key in self._watches if key[0] not in members]:
             self._watches.pop(key).close()
-
-
-def _place(found: Object) -> tuple[str, ...]:
-    """Not the uid: a create that is sent again gets another, and only one of the two is stored."""
-    return found["metadata"]["namespace"], found["kind"], name_of(found)
 
 
 def _exceeded(tally: Tally, charge: Usage) -> str:

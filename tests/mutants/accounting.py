@@ -93,7 +93,7 @@ def claim_charged_twice(rig):
     rig.miscount("requests.storage", [CHARGE], lambda old, new: 2 * new - old)
 
 
-@miscounted("admission", "a revision showed 2 after the create of Secret")
+@miscounted("admission", r"to secrets=2, but no writes")
 def secret_charged_twice_for_one_revision(rig):
     @rig.on("POST", "secrets")
     def _(request, forward):
@@ -155,7 +155,7 @@ def first_count_misses_config_maps(rig):
     rig.miscount("configmaps", [FIRST_COUNT], lambda old, new: 0)
 
 
-@regresses("admission", r"lost \d+ of \d+ charges")
+@regresses("admission", "needed lost-charge 4 times in a row")
 def charge_undone_at_once(rig):
     """Kubernetes does this now and then. This cluster does it every time."""
 

@@ -48,7 +48,7 @@ def every_exact_ratio_refused(rig):
     misread_items(rig, "Container", moved("maxLimitRequestRatio", "cpu", "-1m"))
 
 
-@defect("rolling_update", "during the rollout, 8 old and 1 new pods used")
+@defect("rolling_update", r"but that passes the limit of limits.cpu=4")
 def limits_lapse_during_a_rollout(rig):
     """Creates that race deletes can pass a limit, but not in a rollout that may delete nothing."""
     rolling = set()

@@ -21,7 +21,7 @@ def controllers_pods_charged_twice(rig):
 
 @inside(
     "rolling_update::test_a_rollout_with_room_for_both_versions_meets_no_refusal",
-    r"during the rollout.*used +pods",
+    r"Admission .*pods",
 )
 def pods_charged_twice_during_a_rollout(rig):
     rolling = Event()
@@ -34,7 +34,7 @@ def pods_charged_twice_during_a_rollout(rig):
     rig.miscount("pods", [CHARGE], lambda old, new: 2 * new - old if rolling.is_set() else new)
 
 
-@inside(CONFIG_MAPS, r"lost \d+ of \d+ charges")
+@inside(CONFIG_MAPS, "needed lost-charge 4 times in a row")
 def every_config_map_charge_lost(rig):
     @rig.on("POST", "configmaps")
     def _(request, forward):
@@ -56,7 +56,7 @@ def first_count_always_misses_the_last_object(rig):
 
 @inside(
     "known_defects::test_a_full_quota_holds_while_creates_race_one_delete",
-    r"did not stop at the limit.*admitted +0 to 1 +30",
+    r"from pods=15 to pods=0, but the objects have not had that usage",
 )
 def no_enforcement_during_a_race(rig):
     @rig.on("POST", "pods")

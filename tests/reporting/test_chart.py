@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from pytest_quota.harness.record import Record, Revision, Step
-from pytest_quota.harness.status.diff import Difference
+from pytest_quota.judge.figures import Difference
 from pytest_quota.model.quantity import quantity
 from pytest_quota.model.quota import Status
 from pytest_quota.reporting.chart import Symptom, timeline

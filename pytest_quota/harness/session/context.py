@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
 
 from ...errors import BadInput, ClusterError
+from ...judge.causes import Tolerance
 from ...model.kinds import EVENT
 from ...model.manifest import Manifest
 from ..writes.cluster_quota import ClusterQuotaDriver
+from ..writes.controls import run_controls
 from ..writes.driver import NamespaceDriver
-from ..writes.lost_charges import insist_on_few_lost_charges
 from .resources import TestResources
 from .worker import Worker
 
@@ -24,7 +25,7 @@ class TestContext:
 
     def __init__(self, resources: TestResources) -> None:
         self.resources, self.worker, self.record = resources, resources.worker, resources.record
-        self._began = self.worker.now()
+        self._began, self._pauses = self.worker.now(), self.worker.timeouts.pauses
         self._namespaces: list[NamespaceDriver] = []
         self._cluster_quotas: list[ClusterQuotaDriver] = []
 
@@ -55,10 +56,12 @@ class TestContext:
         """The test has passed so far. Its last figures must survive a recount too."""
         for namespace in self._namespaces:
             namespace.finish()
-        for cluster_quotas in self._cluster_quotas:
-            cluster_quotas.finish()
-        selected = [each for part in self._cluster_quotas for each in part.namespaces.values()]
-        insist_on_few_lost_charges(self.resources, [*self._namespaces, *selected])
+            run_controls(self.record, namespace.settler, {namespace.name: namespace})
+        for cluster in self._cluster_quotas:
+            cluster.finish()
+            run_controls(self.record, cluster.settler, cluster.namespaces, cluster)
+        if pauses := self.worker.timeouts.pauses - self._pauses:
+            self.record.tolerances[Tolerance.CONTROLLER_PAUSE.id] = pauses
 
     def fail(self) -> None:
         """Gather the evidence that goes away with the namespaces."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import secrets
-from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
+from time import monotonic, time
 
 from ...config.settings import PAUSE_IMAGE, Settings
 from ...kube.client import Client
@@ -30,12 +30,11 @@ class Worker:
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
         self.client = Client(Transport(target.cluster.connection), target.kinds)
-        self.timeouts = Timeouts(self.client.transport, settings.timeout)
+        self.timeouts = Timeouts(self.client, settings.timeout, self._probe_at_home)
         context = Context(target.rules, target.kinds, limited=target.limited)
         self.context = context.with_classes(*target.classes)
         self.prefix = f"quota-{target.run_id}-{secrets.token_hex(2)}"
-        self.charges: Counter[str] = Counter()
-        """How many charges this process's tests have `made`, and how many were `lost`."""
+        self._epoch = time() + target.clock_offset.total_seconds() - monotonic()
         self._serials = count(1)
         self._rights: dict[Right, bool] = {}
         self._namespaces = (
@@ -53,14 +52,15 @@ class Worker:
 
     @cached_property
     def admission(self) -> AdmissionCacheSync:
-        def place(sentinel: Manifest) -> Manifest:
-            labelled = merged(sentinel, {"metadata": {"labels": {SENTINEL: "true"}}})
-            return self._labelled(labelled, self.sentinel_namespace)
-
+        place = partial(self._sentinel, self.sentinel_namespace)
         return AdmissionCacheSync(self.client, self.timeouts, place)
 
+    def clock(self) -> float:
+        """The cluster's time in seconds. It never goes back."""
+        return self._epoch + monotonic()
+
     def now(self) -> datetime:
-        return datetime.now(UTC) + self.target.clock_offset
+        return datetime.fromtimestamp(self.clock(), UTC)
 
     def unique(self) -> str:
         """A name that no other test, worker or run has."""
@@ -116,6 +116,14 @@ class Worker:
             "annotations": {WRITE: secrets.token_hex(4)},
         }
         return merged(json.loads(text), {"metadata": metadata})
+
+    def _sentinel(self, namespace: str, written: Manifest) -> Manifest:
+        labelled = merged(written, {"metadata": {"labels": {SENTINEL: "true"}}})
+        return self._labelled(labelled, namespace)
+
+    def _probe_at_home(self, written: Manifest) -> Manifest:
+        named = merged(written, {"metadata": {"name": self.unique()}})
+        return self._sentinel(self.target.home, named)
 
     def _blank_namespace(self) -> Manifest:
         return self._labelled(manifest("v1", "Namespace", self.unique()))

@@ -1,183 +1,150 @@
-"""The status of one test's ClusterResourceQuotas."""
+"""Recording the revisions of one test's ClusterResourceQuotas, entry by entry."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from time import time
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from threading import Event
 
-from ...errors import Category, Disagreement, Lacking
-from ...kube.informer import Informer
+from ...judge.causes import Violation
+from ...judge.cluster_quota import entry_name, imbalance, labelled, total_name
+from ...judge.figures import Difference, Figures, differences
+from ...judge.history import Gap, Revision
+from ...judge.standing import Standing
+from ...kube.informer import Informer, version_of
 from ...labels import CLUSTER_QUOTA as TEST_LABEL
 from ...labels import RECOUNT
 from ...model.cluster_quota import ClusterStatus, cluster_status, cluster_usage, selects
 from ...model.kinds import CLUSTER_QUOTA
-from ...model.manifest import Manifest, dig, name_of
+from ...model.manifest import Manifest, name_of
 from ...model.quota import Quota, QuotaUsage, Status
-from ...model.resources import Resources
 from ...model.state import NamespaceState
 from ..record import Statuses
 from ..session.resources import TestResources
-from .diff import Difference, table
-from .expected import ExpectedState
-from .tracker import StatusTracker
-
-_TOTAL = "total"
+from .namespace import NamespaceObserver
 
 
-class ClusterQuotaTracker(StatusTracker):
-    def __init__(self, test: TestResources, unique: str) -> None:
-        super().__init__(test)
+class ClusterQuotaObserver:
+    """Each namespace's entry goes into that namespace's history, and is judged like any quota."""
+
+    def __init__(
+        self,
+        test: TestResources,
+        unique: str,
+        observers: Mapping[str, NamespaceObserver],
+        changed: Event,
+    ) -> None:
         self.enforced = test.worker.target.has("cluster-quota-enforcement")
-        self._quotas: dict[str, Manifest] = {}
-        self._candidates: dict[str, tuple[Manifest, ExpectedState]] = {}
+        self.quotas: dict[str, Manifest] = {}
+        """As the test last wrote them."""
+        self.namespaces: dict[str, Manifest] = {}
+        self._worker, self._record = test.worker, test.record
+        self._observers, self._changed = observers, changed
         self._selector = f"{TEST_LABEL}={unique}"
-        self._unbalanced: list[Manifest] = []
-        self._unbalanced_at: float | None = None
+        self._events: deque[tuple[float, Manifest | None, str]] = deque()
+        self._live: dict[str, Manifest] = {}
+        self._violations: list[Violation] = []
+        self._awaited = 0
         self._informer = Informer(
-            test.worker.client, CLUSTER_QUOTA, "", self._on_revision, selector=self._selector
+            test.worker.client,
+            CLUSTER_QUOTA,
+            "",
+            self._on_revision,
+            selector=self._selector,
+            on_gap=lambda: self._events.append((test.worker.clock(), None, "")),
         )
 
     def close(self) -> None:
         self._informer.close()
 
-    @property
-    def quotas(self) -> list[Manifest]:
-        return list(self._quotas.values())
+    def stored(self, quota: Manifest) -> None:
+        self.quotas[name_of(quota)] = quota
+        self._awaited = max(self._awaited, version_of(quota))
 
-    def quota(self, name: str) -> Manifest:
-        return self._quotas[name]
-
-    def namespace(self, name: str) -> Manifest:
-        return self._candidates[name][0]
-
-    def put_quota(self, stored: Manifest) -> None:
-        self._quotas[name_of(stored)] = stored
-
-    def put_namespace(self, stored: Manifest, expected: ExpectedState | None = None) -> None:
-        expected = expected or self._candidates[name_of(stored)][1]
-        self._candidates[name_of(stored)] = (stored, expected)
-        for quota in self.quotas:
-            self.follow(quota)
-
-    def forget(self, stored: Manifest) -> None:
-        (self._candidates if stored["kind"] == "Namespace" else self._quotas).pop(name_of(stored))
-
-    def follow(self, quota: Manifest) -> None:
-        for namespace in self._namespaces():
-            namespace.follow(Quota.read(quota, self._worker.context).kinds)
+    def follow(self, quotas: Iterable[Manifest]) -> None:
+        for quota in quotas:
+            for observer in self._observers.values():
+                observer.follow(Quota.read(quota, self._worker.context).kinds)
 
     def members(self, quota: Manifest) -> dict[str, NamespaceState]:
-        return {
-            name: expected.state
-            for name, (stored, expected) in self._candidates.items()
-            if selects(quota, stored)
-        }
+        selected = (name for name, stored in self.namespaces.items() if selects(quota, stored))
+        return {name: self._observers[name].state for name in selected}
 
     def selecting(self, namespace: str) -> list[Manifest]:
-        return [quota for quota in self.quotas if selects(quota, self.namespace(namespace))]
+        return [each for each in self.quotas.values() if selects(each, self.namespaces[namespace])]
 
     def usages(self, namespace: str) -> Sequence[QuotaUsage]:
         """The totals by which admission judges a write in this namespace."""
         quotas = self.selecting(namespace) if self.enforced else []
         return [cluster_usage(q, self.members(q), self._worker.context) for q in quotas]
 
-    def insist_on_unbroken_watch(self) -> None:
-        if self._informer.gaps:
-            why = "the figures are right, but some revisions were lost and could not be checked"
-            raise Lacking("an unbroken watch", why)
-
     def expected(self, quotas: Iterable[Manifest] | None = None) -> Statuses:
         statuses: Statuses = {}
-        for quota in self.quotas if quotas is None else quotas:
+        for quota in self.quotas.values() if quotas is None else quotas:
             status = cluster_status(quota, self.members(quota), self._worker.context)
             statuses |= labelled(name_of(quota), status)
         return statuses
 
-    def _namespaces(self) -> Iterable[ExpectedState]:
-        return [expected for _, expected in self._candidates.values()]
-
-    def _watched(self) -> Statuses:
-        return statuses_of(self._informer.current())
-
-    def _live(self, *, ask: bool) -> Statuses:
+    def list_again(self, *, quotas_only: bool) -> None:
         listed = self._worker.client.list(CLUSTER_QUOTA, selector=self._selector)
-        for _ in self._worker.timeouts.wait(self.changed):  # for every revision so far
-            if all(_version(self._informer.objects.get(name_of(q))) >= _version(q) for q in listed):
-                break
-        else:
-            self._informer.gaps += 1
-        for revision in (*self._unbalanced, *listed):
-            self._insist_on_balance(revision)
-        return statuses_of(listed)
+        self._awaited = max([self._awaited, *map(version_of, listed)])
 
-    def _mark(self, value: str | None, differing: Collection[str] = ()) -> None:
-        for quota in self.quotas:
+    def advance(self) -> bool:
+        """Pass on what has been queued. Returns whether all that is awaited has been delivered."""
+        self._informer.insist_on_access()
+        reached = self._informer.version
+        while self._events:
+            at, quota, change = self._events.popleft()
+            if quota:
+                self._take(at, quota, is_gone=change == "DELETED")
+            for observer in () if quota else self._observers.values():
+                observer.add(Gap(at))
+        return reached >= self._awaited and self._live.keys() <= self.quotas.keys()
+
+    def completed(self, entries: Standing) -> Standing:
+        """With what no single namespace shows: the totals, and which namespaces have an entry."""
+        expected, live = self.expected(), statuses_of(self._live.values())
+        found = differences(expected, live)
+        if any(entries[:4]):  # the totals follow from the entries
+            found = [each for each in found if (each.quota in expected) != (each.quota in live)]
+        return Standing.of_all([Standing(tuple(self._violations), tuple(found)), entries])
+
+    def with_totals(self, found: Sequence[Difference]) -> list[Difference]:
+        whole = differences(self.expected(), statuses_of(self._live.values()))
+        totals = [each for each in whole if each.quota in map(total_name, self.quotas)]
+        known = {each[:3] for each in found}
+        return [*found, *(each for each in totals if each[:3] not in known)]
+
+    def can_recount(self, quota: str) -> bool:
+        return quota.partition(" ")[0] in self.quotas
+
+    def mark(self, value: str | None) -> None:
+        for quota in list(self.quotas.values()):
             edit = {"spec": {"quota": {"hard": {RECOUNT: value}}}}
-            self.put_quota(self._worker.client.patch(quota, edit))
+            self.stored(self._worker.client.patch(quota, edit))
 
-    def _charge(self, quota: str, manifest: Manifest) -> Resources:
-        name, _, part = quota.partition(" ")
-        namespace, context = manifest["metadata"]["namespace"], self._worker.context
-        if part in (_TOTAL, f"in {namespace}") and namespace in self.members(self._quotas[name]):
-            return Quota.read(self._quotas[name], context).charge(manifest, context)
-        return {}
-
-    def _charges(self, quota: str) -> dict[str, Resources]:
-        name, _, part = quota.partition(" ")
-        if name not in self._quotas:
-            return {}
-        read = Quota.read(self._quotas[name], self._worker.context)
-        return {
-            f"{namespace} {ref}": charge
-            for namespace, state in self.members(self._quotas[name]).items()
-            for ref, charge in state.charges(read).items()
-            if part in (_TOTAL, f"in {namespace}")
-        }
+    def _take(self, at: float, quota: Manifest, *, is_gone: bool) -> None:
+        name, status = name_of(quota), ClusterStatus.read(quota)
+        self._live[name] = quota
+        if is_gone:
+            del self._live[name]
+        self._violations += filter(None, [imbalance(quota, at)])
+        spec = {key: quota[key] for key in ("apiVersion", "kind", "spec")}
+        named = spec | {"metadata": {"name": name}}
+        for namespace, observer in self._observers.items():
+            label, entry = entry_name(name, namespace), status.namespaces.get(namespace)
+            if is_gone or entry is None:
+                observer.add(Revision(at, label, None, Status({}, {})))
+            else:
+                elsewhere = (-Figures.of(entry.used)).added_to(status.total.used)
+                observer.add(Revision(at, label, named, entry, elsewhere=elsewhere))
 
     def _on_revision(self, change: str, quota: Manifest) -> None:
-        status = ClusterStatus.read(quota)
-        if status.gaps():
-            self._unbalanced_at = self._unbalanced_at or time()
-            self._unbalanced.append(quota)
-        self._saw(labelled(name_of(quota), status))
-
-    def _insist_on_balance(self, quota: Manifest) -> None:
-        status = ClusterStatus.read(quota)
-        if gaps := status.gaps():
-            rows = ((key, summed, shown, shown - summed) for key, (shown, summed) in gaps.items())
-            entries = ((name, *map(s.used.get, gaps)) for name, s in status.namespaces.items())
-            raise Disagreement(
-                Category.ACCOUNTING,
-                f"in revision {_version(quota)} of {name_of(quota)}, the total is not the sum of "
-                "its namespaces",
-                table(rows, "resource", "expected (the sum)", "live (the total)", "difference"),
-                table(entries, "namespace", *gaps),
-                differences=[
-                    Difference(f"{name_of(quota)} {_TOTAL}", "used", key, summed, shown)
-                    for key, (shown, summed) in gaps.items()
-                ],
-                at=self._unbalanced_at,
-            )
+        self._events.append((self._worker.clock(), quota, change))
+        self._record.saw("live", statuses_of([quota]))
+        self._changed.set()
 
 
 def statuses_of(quotas: Iterable[Manifest]) -> Statuses:
     parts = (labelled(name_of(quota), ClusterStatus.read(quota)) for quota in quotas)
     return {label: status for part in parts for label, status in part.items()}
-
-
-def labelled(name: str, status: ClusterStatus) -> Statuses:
-    """The parts that can be compared.
-
-    With no namespace the total is absent or has a stale `hard`, and need only be zero, which the
-    balance ensures. A resource dropped from `hard` stays in the total as zero.
-    """
-    if not status.namespaces:
-        return {}
-    hard, used = status.total
-    total = Status(hard, {key: amount for key, amount in used.items() if amount or key in hard})
-    entries = {f"{name} in {namespace}": entry for namespace, entry in status.namespaces.items()}
-    return {f"{name} {_TOTAL}": total, **entries}
-
-
-def _version(manifest: Manifest | None) -> int:
-    return int(dig(manifest, "metadata", "resourceVersion") or 0)

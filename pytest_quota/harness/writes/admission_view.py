@@ -3,48 +3,45 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ...errors import Category, Disagreement
+from ...judge import answers
+from ...judge.question import Question
 from ...manifests import cluster_quota
-from ...model.kinds import LIMIT_RANGE, POD, VOLUME_CLAIM
+from ...model.kinds import LIMIT_RANGE, POD, SERVICE, VOLUME_CLAIM
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of
 from ...model.verdict import Cause, Refusal, Verdict
 from ..session.worker import Worker
-from ..status.cluster_quota import ClusterQuotaTracker
-from ..status.expected import ExpectedState
-from ..status.resource_quota import ResourceQuotaTracker
-from . import responses
+from ..status.cluster_quota import ClusterQuotaObserver
+from ..status.namespace import NamespaceObserver
 from .cache_sync import PROBE_KEY, quota_probe, refusal_of
 from .request import ApiRequest
 
+_CHARGED_FOR_EDITS = (POD, SERVICE, VOLUME_CLAIM)
 _CLASS_FIELDS = ("priorityClassName", "runtimeClassName", "storageClassName")
 _UNKNOWN_CLASS = re.compile(r"no PriorityClass with name|pod rejected: |must support resize")
 
 
 class AdmissionView:
     def __init__(
-        self,
-        worker: Worker,
-        expected: ExpectedState,
-        quotas: ResourceQuotaTracker,
-        cluster_quotas: ClusterQuotaTracker | None,
+        self, worker: Worker, observer: NamespaceObserver, cluster: ClusterQuotaObserver | None
     ) -> None:
-        self._worker, self._expected = worker, expected
-        self._quotas, self._cluster_quotas = quotas, cluster_quotas
+        self._worker, self._observer, self._cluster_quotas = worker, observer, cluster
         self._limited: set[GroupKind] = set()
         """The kinds that a quota tracks, or did until a moment ago."""
-        self._seen_quotas = self._quota_versions()
+        self._seen_quotas: int | None = 0
         self._seen_ranges: object = []
         self._seen_selections: set[str] = set()
 
     def sync(self, kinds: Collection[GroupKind]) -> None:
         """Make sure that admission will judge these kinds by the present limits and usage."""
-        state, admission = self._expected.state, self._worker.admission
+        state, admission = self._observer.state, self._worker.admission
         self._limited.update(kind for quota, _ in state.usages.values() for kind in quota.kinds)
-        if not self._limited.isdisjoint(kinds) and self._seen_quotas != self._quota_versions():
+        revisions = self._observer.unseen_by_admission
+        if not self._limited.isdisjoint(kinds) and self._seen_quotas != revisions:
             admission.sync_quotas()
-            self._seen_quotas = self._quota_versions()
+            self._seen_quotas = revisions
         ranges = [each["metadata"]["resourceVersion"] for each in state.all_of(LIMIT_RANGE)]
         if (POD in kinds or VOLUME_CLAIM in kinds) and self._seen_ranges != ranges:
             admission.sync_ranges()
@@ -59,66 +56,55 @@ class AdmissionView:
             self._worker.client.await_cached(old)
             return True
 
-        if self._worker.admission.several_servers and group_kind_of(old) in self._limited:
+        if group_kind_of(old) in self._limited and group_kind_of(old) in _CHARGED_FOR_EDITS:
             self._worker.admission.everywhere(is_cached)
 
     def forget(self) -> None:
         """An answer has shown that admission is further behind than we knew."""
         self._seen_quotas = self._seen_ranges = None
 
-    def charged(self, kind: GroupKind) -> None:
-        """A lone API server remembers the status that its own admission has just written."""
-        alone = self._worker.target.cluster.api_servers == 1
-        if alone and kind in self._limited and self._quotas.was_prompt:
-            self._seen_quotas = self._quota_versions()
-
-    def sync_for(self, request: ApiRequest, verdicts: Sequence[Verdict]) -> None:
+    def sync_for(
+        self, request: ApiRequest, question: Question, verdicts: Sequence[Verdict]
+    ) -> None:
         """No sentinel reaches the caches of classes and of cluster quotas, so a dry run asks."""
         causes = {verdict.cause for verdict in verdicts if isinstance(verdict, Refusal)}
-        own_classes = self._expected.state.context.classes != self._worker.context.classes
+        own_classes = self._observer.state.context.classes != self._worker.context.classes
         named = any(dig(request.new, "spec", field) for field in _CLASS_FIELDS)
         if own_classes and named and Cause.CLASS not in causes:
             self._sync_classes(request)
         if self._cluster_quotas and self._cluster_quotas.enforced and self._cluster_quotas.quotas:
-            self._sync_totals(request, verdicts, Cause.EXCEEDED in causes)
-
-    def _quota_versions(self) -> object:
-        return sorted(self._expected.state.usages), self._quotas.versions
+            self._sync_totals(request, question, Cause.EXCEEDED in causes)
 
     def _sync_classes(self, request: ApiRequest) -> None:
         def knows_class() -> bool:
             answer = request.send(self._worker.client, dry_run=True)
-            return not _UNKNOWN_CLASS.search(responses.describe(answer))
+            return not _UNKNOWN_CLASS.search(answers.describe(answer))
 
-        for _ in self._worker.timeouts.wait(pause=0.002):  # if it never does, the verdict says so
-            if self._worker.admission.everywhere(knows_class):
-                return
+        self._until_everywhere(knows_class)
 
-    def _sync_totals(self, request: ApiRequest, verdicts: Sequence[Verdict], exceeds: bool) -> None:
-        worker, latest = self._worker, []
+    def _sync_totals(self, request: ApiRequest, question: Question, exceeds: bool) -> None:
+        state = self._observer.state
 
         def knows_total() -> bool:
-            answer = request.send(worker.client, dry_run=True)
-            about_usage = exceeds or "exceeded quota" in responses.describe(answer)
-            if not about_usage or any(responses.agrees(answer, verdict) for verdict in verdicts):
+            answer = request.send(self._worker.client, dry_run=True)
+            if not (exceeds or "exceeded quota" in answers.describe(answer)):
                 return True
-            latest.append(answer)
-            return False
+            return question.explains(answer, state) or bool(question.known_defect(answer, state))
 
-        wait = worker.timeouts.wait(pause=0.002)
-        if not any(worker.admission.everywhere(knows_total) for _ in wait):
-            kind, name = worker.client.kinds.of(request.new), name_of(request.new)
-            raise Disagreement(
-                Category.ADMISSION,
-                f"the verdict on {kind.name}/{name} differs ({worker.timeouts.ran_out(wait)})",
-                responses.contrast(latest[-1], verdicts, kind, name),
-            )
+        self._until_everywhere(knows_total)
 
-    def _sync_selection(self, cluster_quotas: ClusterQuotaTracker) -> None:
-        namespace = self._expected.namespace
+    def _until_everywhere(self, holds: Callable[[], bool]) -> None:
+        """If it never does, the judge will say so of the real request."""
+        any(
+            self._worker.admission.everywhere(holds)
+            for _ in self._worker.timeouts.wait(pause=0.002)
+        )
+
+    def _sync_selection(self, cluster_quotas: ClusterQuotaObserver) -> None:
+        namespace = self._observer.name
         for quota in cluster_quotas.selecting(namespace):
             selector = quota["spec"]["selector"]
-            selection = str((name_of(quota), selector, cluster_quotas.namespace(namespace)))
+            selection = str((name_of(quota), selector, cluster_quotas.namespaces[namespace]))
             if selection not in self._seen_selections:
                 self._await_selection(selector, namespace)
                 self._seen_selections.add(selection)
@@ -138,8 +124,6 @@ class AdmissionView:
         try:
             if not any(worker.admission.everywhere(refuses) for _ in wait):
                 headline = f"a cluster quota that selects {namespace} refuses nothing there"
-                raise Disagreement(
-                    Category.ADMISSION, f"{headline} ({worker.timeouts.ran_out(wait)})"
-                )
+                raise Disagreement(Category.ADMISSION, f"{headline} ({wait.waited})")
         finally:
             worker.client.delete(sentinel)

@@ -112,13 +112,13 @@ class AdmissionCacheSync:
             if self.everywhere(is_current):
                 if wait.elapsed < _QUICK:
                     self._calibrations = max(0, self._calibrations - 1)
-                return self._timeouts.succeeded(wait, plugin)
+                return self._timeouts.answered(plugin)
         hint = f"Is the {plugin} admission plugin on?"
         if re.search(quoted, message):
             hint = f"The {plugin} admission plugin is on, but an API server's cache is late."
         raise Disagreement(
             Category.ADMISSION,
-            f"admission does not enforce what is stored ({self._timeouts.ran_out(wait)}). {hint}",
+            f"admission does not enforce what is stored ({wait.waited}). {hint}",
             f"expected: a dry run of a {probe['kind']} is refused, with the latest figures\n"
             f"    live: {message or 'admitted'}",
             fatal=plugin == "ResourceQuota" and self._timeouts.is_dead(plugin),

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...errors import ClusterError, ClusterLost, Lacking
+from ...judge.cluster_quota import total_name
 from ...kube.waiting import Wait
 from ...labels import CLUSTER_QUOTA as TEST_LABEL
 from ...model.cluster_quota import cluster_usage, selects
@@ -16,8 +17,8 @@ from ...model.manifest import Manifest, group_kind_of, merged, name_of
 from ...standins.cluster_quota_usage import unsupported
 from ..record import Step, action
 from ..session.resources import TestResources
-from ..status.cluster_quota import ClusterQuotaTracker
 from ..status.diff import assert_figures
+from ..status.settler import Settler
 from .driver import NamespaceDriver
 
 # The namespace controller waits five seconds before it even starts.
@@ -27,7 +28,9 @@ _NAMESPACE_DELETION = 180
 class ClusterQuotaDriver:
     def __init__(self, test: TestResources) -> None:
         self.test, self.unique = test, test.worker.unique()
-        self.quotas = ClusterQuotaTracker(test, self.unique)
+        self.settler = Settler(test, self.unique)
+        assert self.settler.cluster
+        self.quotas = self.settler.cluster
         self.namespaces: dict[str, NamespaceDriver] = {}
         self._worker, self._record, self._client = test.worker, test.record, test.worker.client
         test.stack.callback(self._close)
@@ -48,9 +51,10 @@ class ClusterQuotaDriver:
         }
         body = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
         with self._record.step(action("create", stored, body, user=user)) as step:
-            driver = NamespaceDriver(self.test, stored, self.quotas)
+            driver = NamespaceDriver(self.test, stored, self.settler)
             self.namespaces[driver.name] = driver
-            self.quotas.put_namespace(stored, driver.expected)
+            self.quotas.namespaces[driver.name] = stored
+            self.quotas.follow(self.quotas.quotas.values())
             driver.refresh()
             step.latency = driver.settle()
         return driver
@@ -64,19 +68,19 @@ class ClusterQuotaDriver:
         sent = self._worker.ours(merged(manifest, {"metadata": metadata}))
         with self._record.step(action("create", sent, sent)) as step:
             self._prepare_for(sent)
-            self.quotas.put_quota(stored := self._client.create(sent))
-            step.latency = self.quotas.settle()
+            self.quotas.stored(stored := self._client.create(sent))
+            step.latency = self.settler.settle()
         return stored
 
     def patch(self, obj: Mapping[str, Any] | NamespaceDriver, patch: Mapping[str, Any]) -> Manifest:
         old = self._known(obj)
         with self._record.step(action("patch", old, dict(patch))) as step:
             if isinstance(obj, NamespaceDriver):
-                self.quotas.put_namespace(stored := self._client.patch(old, patch))
+                stored = self.quotas.namespaces[obj.name] = self._client.patch(old, patch)
             else:
                 self._prepare_for(merged(old, patch))
-                self.quotas.put_quota(stored := self._client.patch(old, patch))
-            step.latency = self.quotas.settle()
+                self.quotas.stored(stored := self._client.patch(old, patch))
+            step.latency = self.settler.settle()
         return stored
 
     def delete(self, obj: Mapping[str, Any] | NamespaceDriver) -> None:
@@ -87,31 +91,33 @@ class ClusterQuotaDriver:
                 looks = Wait(self._client.transport, _NAMESPACE_DELETION, longest_pause=0.1)
                 if all(self._client.get(NAMESPACE, obj.name) for _ in looks):
                     raise ClusterError(f"the namespace {obj.name} never finished terminating")
-                del self.namespaces[obj.name]
-            self.quotas.forget(old)
-            step.latency = self.quotas.settle()
+                for known in (self.namespaces, self.quotas.namespaces, self.settler.namespaces):
+                    del known[obj.name]
+            else:
+                del self.quotas.quotas[name_of(old)]
+            step.latency = self.settler.settle()
 
     def assert_used(self, quota: Mapping[str, Any], used: Mapping[str, object]) -> None:
         stored = self._known(quota)
         with self._record.step(Step(f"check the total of {name_of(stored)}")):
-            self.quotas.refresh()
-            self.quotas.settle()
+            self.settler.refresh()
+            self.settler.settle()
             members = self.quotas.members(stored)
             own = {name: self.namespaces[name].without_injected() for name in members}
             total = cluster_usage(stored, own, self._worker.context)
-            assert_figures(f"{name_of(stored)} total", used, total.status)
+            assert_figures(total_name(name_of(stored)), used, total.status)
 
     def recount(self) -> None:
         with self._record.step(Step("recount the cluster quotas", "recount")):
-            self.quotas.refresh()
-            self.quotas.settle()
-            self.quotas.recount()
+            self.settler.refresh()
+            self.settler.settle()
+            self.settler.recount(self.quotas)
 
     def finish(self) -> None:
         for driver in self.namespaces.values():
             driver.finish()
         self.recount()
-        self.quotas.insist_on_unbroken_watch()
+        self.settler.insist_on_unbroken_watch()
 
     def _prepare_for(self, quota: Manifest) -> None:
         if group_kind_of(quota) != CLUSTER_QUOTA:
@@ -121,15 +127,15 @@ class ClusterQuotaDriver:
             raise ValueError("the selector must require `unique`, or it could limit other tenants")
         if "cluster-quota" in self._worker.target.stand_ins and (what := unsupported(quota)):
             raise Lacking("a real cluster quota", f"the stand-in does not cover {what}")
-        self.quotas.follow(quota)
+        self.quotas.follow([quota])
 
     def _known(self, obj: Mapping[str, Any] | NamespaceDriver) -> Manifest:
         if isinstance(obj, NamespaceDriver):
-            return self.quotas.namespace(obj.name)
-        return self.quotas.quota(name_of(dict(obj)))
+            return self.quotas.namespaces[obj.name]
+        return self.quotas.quotas[name_of(dict(obj))]
 
     def _close(self) -> None:
         self.quotas.close()
         with suppress(ClusterLost):
-            for quota in self.quotas.quotas:
+            for quota in self.quotas.quotas.values():
                 self._client.delete(quota)

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from ...errors import Lacking
+from ...judge.answers import quota_fields
+from ...judge.question import Question
 from ...model.errors import MalformedQuantity
 from ...model.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA
 from ...model.limit_range import possible_defaults
@@ -22,8 +24,6 @@ from ...model.verdict import Admitted, Cause, Refusal
 from ..probe.default_objects import TEMPLATE_KINDS, foreign
 from ..probe.target import Target
 from ..record import Record
-from .responses import quota_fields
-from .verdicts import Question
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,14 @@
 """A create or an update, and how it reaches the API server."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
-
+from ...judge.answers import Answer
 from ...kube.client import Client
-from ...kube.transport import ApiError, NotPermitted, OutcomeUnknown
+from ...kube.transport import ApiError, NotPermitted
 from ...labels import WRITE
-from ...model.manifest import Manifest, annotation, merged, ref_of
+from ...model.manifest import Manifest, annotation, merged
 from ...model.request import Create, Update
-from .responses import Answer, is_quota_conflict
 
 Route = Literal["", "apply", "put", "eviction"]
 """The usual routes have no name: POST, a merge patch and DELETE."""
@@ -51,45 +48,15 @@ class ApiRequest:
         except ApiError as error:
             return error
 
-    def answer(self, client: Client, before_repeat: Callable[[bool], None], most: int) -> Answer:
-        """Send it until there is a verdict, which a lost answer or a conflict on a quota is not.
-
-        `before_repeat` is told whether an answer has been lost.
-        """
-        lost = False
-
-        def attempt() -> Answer:
-            nonlocal lost
-            try:
-                answer = self.send(client)
-            except OutcomeUnknown:
-                lost = True
-                if found := self._created(client):
-                    return found
-                raise
-            if not isinstance(answer, ApiError):
-                return answer
-            if lost and (found := self._created(client)):  # the lost one arrived after all
-                return found
-            if lost and answer.code == 404 and self._ends_a_deletion():
-                return self.new
-            if is_quota_conflict(answer):
-                raise OutcomeUnknown(f"{ref_of(self.new)} keeps meeting a conflict: {answer}")
-            return answer
-
-        return Retrying(
-            retry=retry_if_exception_type(OutcomeUnknown),
-            stop=stop_after_attempt(most),
-            before_sleep=lambda _: before_repeat(lost),
-            reraise=True,
-        )(attempt)
+    def recovered(self, client: Client, answer: ApiError | None) -> Answer | None:
+        """Once an answer has been lost, that attempt may have arrived after all."""
+        if answer and answer.code == 404 and self._ends_a_deletion():
+            return self.new
+        found = client.read(self.new) if self.patch is None else None  # an edit is safe to repeat
+        is_ours = found and annotation(found, WRITE) == annotation(self.new, WRITE)
+        return found if is_ours else answer
 
     def _ends_a_deletion(self) -> bool:
         """An edit that takes off the last finalizer leaves nothing that a repeat could find."""
         metadata = self.new["metadata"]
         return bool(metadata.get("deletionTimestamp")) and not metadata.get("finalizers")
-
-    def _created(self, client: Client) -> Manifest | None:
-        """The object, if a create whose answer was lost did happen. An edit is safe to repeat."""
-        found = client.read(self.new) if self.patch is None else None
-        return found if found and annotation(found, WRITE) == annotation(self.new, WRITE) else None

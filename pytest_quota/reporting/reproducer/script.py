@@ -202,7 +202,7 @@ def _in_a_namespace_of_the_run(record: Record, run_id: str) -> Record:
             namespace=step.namespace and name,
             creates=[*map(moved, step.creates)],
             deletes=[*map(moved, step.deletes)],
-            patches=[(moved(each[0]), *each[1:]) for each in step.patches],
+            patches=[(moved(each), patch, part) for each, patch, part in step.patches],
         )
         for step in record.steps
     ]

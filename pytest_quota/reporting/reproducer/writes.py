@@ -80,10 +80,10 @@ def race(step: Step, shell: Shell) -> Iterator[str]:
         f"{shell.command(*_other('delete', each), '--wait=false')} </dev/null"
         for each in step.deletes
     ]
-    for edit in step.patches:
-        options = [f"--subresource={edit[-1]}"] if any(edit[2:]) else []
-        command = shell.command(*_other("patch", edit[0]), *_PATCH_FROM_INPUT, *options)
-        others.append(shell.with_input(command, as_yaml(edit[1], group_kind_of(edit[0]))))
+    for each, patch, part in step.patches:
+        options = [f"--subresource={part}"] if part else []
+        command = shell.command(*_other("patch", each), *_PATCH_FROM_INPUT, *options)
+        others.append(shell.with_input(command, as_yaml(patch, group_kind_of(each))))
     if others:
         yield from ("(", *others, "wait ) &", "others=$!")
     in_a_loop = shell.renaming({_EACH_NAME: '"$name"'})

@@ -2,8 +2,8 @@
 
 import pytest
 
-from pytest_quota.harness.writes import responses
-from pytest_quota.harness.writes.verdicts import Question
+from pytest_quota.judge import answers
+from pytest_quota.judge.question import Question
 from pytest_quota.kube.transport import ApiError
 from pytest_quota.labels import STAND_IN_WEBHOOK
 from pytest_quota.model.defects import Defect
@@ -68,20 +68,20 @@ def test_a_known_defect_is_blamed_only_for_the_very_answer_that_it_gives():
     ],
 )
 def test_only_some_errors_say_anything_about_quota(answer, is_verdict, is_conflict):
-    assert responses.is_verdict(answer) == is_verdict
-    assert responses.is_quota_conflict(answer) == is_conflict
+    assert answers.is_verdict(answer) == is_verdict
+    assert answers.is_quota_conflict(answer) == is_conflict
 
 
 def test_a_patch_can_be_taken_back():
     old, patch = {"a": {"b": 1, "c": [2]}}, {"a": {"b": None, "c": [3], "d": {"e": 4}}}
-    assert merged(merged(old, patch), responses.reverse_patch(old, patch)) == old
+    assert merged(merged(old, patch), answers.reverse_patch(old, patch)) == old
 
 
 def test_the_constraints_that_refused_are_named_without_those_that_may_not_be_used():
-    assert responses.constraints_behind(CONSTRAINTS_REFUSAL) == (
+    assert answers.constraints_behind(CONSTRAINTS_REFUSAL) == (
         "no security context constraint admits our pod: "
         "restricted-v2: .containers[0].runAsUser: Invalid value: 5: "
         "must be in the ranges: [1000760000, 1000769999]; "
         "restricted-v3: .spec.hostUsers: Invalid value: null: Host Users must be set to false"
     )
-    assert not responses.constraints_behind(EXCEEDED)
+    assert not answers.constraints_behind(EXCEEDED)

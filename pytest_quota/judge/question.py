@@ -1,21 +1,18 @@
-"""Which state of the model gives the answer that a server gave. Nothing here does I/O."""
+"""Which state of the model gives the answer that a server gave."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...model.defects import Defect
-from ...model.manifest import Manifest, ref_of
-from ...model.quota import QuotaUsage
-from ...model.request import Create, Update
-from ...model.state import NamespaceState
-from ...model.step import step
-from ...model.verdict import Admitted, Verdict
-from .responses import Answer, agrees, quota_fields
-
-_NAMED_QUOTA = re.compile(r"(?:exceeded|failed|status unknown for) quota: ([^,:]+)")
+from ..model.defects import Defect
+from ..model.manifest import Manifest, ref_of
+from ..model.quota import QuotaUsage
+from ..model.request import Create, Update
+from ..model.state import NamespaceState
+from ..model.step import step
+from ..model.verdict import Admitted, Verdict
+from .answers import Answer, agrees, quota_fields, quota_named_in
 
 
 class Question(NamedTuple):
@@ -69,8 +66,3 @@ class Question(NamedTuple):
             quota_fields(verdict.manifest) if isinstance(verdict, Admitted) else verdict
             for verdict in self.verdicts(state)
         ]
-
-
-def quota_named_in(message: str) -> str:
-    named = _NAMED_QUOTA.search(message)
-    return named[1] if named else ""

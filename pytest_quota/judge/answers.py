@@ -3,21 +3,20 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ...errors import Refused
-from ...kube.transport import ApiError
-from ...labels import STAND_IN_WEBHOOK
-from ...model import pods
-from ...model.errors import MalformedQuantity
-from ...model.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA, VOLUME_CLAIM, Kind
-from ...model.limit_range import FIELDS
-from ...model.manifest import Manifest, dig, group_kind_of, items
-from ...model.quantity import quantity
-from ...model.resources import SIDES, resources
-from ...model.scopes import scopes_of
-from ...model.usage import storage_class_of
-from ...model.verdict import Admitted, Cause, Reason, Refusal, Verdict
-from ...model.wording import CLAUSE, MODELLED_FIELD, NODE_REFUSAL
-from ..status.diff import table
+from ..errors import ApiError, Refused
+from ..labels import STAND_IN_WEBHOOK
+from ..model import pods
+from ..model.errors import MalformedQuantity
+from ..model.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA, VOLUME_CLAIM, Kind
+from ..model.limit_range import FIELDS
+from ..model.manifest import Manifest, dig, group_kind_of, items
+from ..model.quantity import quantity
+from ..model.resources import SIDES, Resources, resources
+from ..model.scopes import scopes_of
+from ..model.usage import storage_class_of
+from ..model.verdict import Admitted, Cause, Reason, Refusal, Verdict
+from ..model.wording import CLAUSE, MODELLED_FIELD, NODE_REFUSAL
+from .tables import table
 
 Answer = Manifest | ApiError
 """The stored object, or the error."""
@@ -28,6 +27,8 @@ _POLICY = re.compile(
     r"ValidatingAdmissionPolicy '[^']*'|admission webhook \"[^\"]*\"(?= denied)"
     r"|(?<=violates )PodSecurity \"[^\"]*\""
 )
+_NAMED_QUOTA = re.compile(r"(?:exceeded|failed|status unknown for) quota: ([^,:]+)")
+_QUOTED = re.compile(r"exceeded quota: (\S+), requested: \S+, used: (\S+), limited: ")
 _CONSTRAINTS = "unable to validate against any security context constraint"
 # The constraints that the user may not use are listed too, with their names in quotes.
 _OBJECTION = re.compile(r'provider ([^\s":]+): (.*?)(?=, provider |\]$)')
@@ -56,6 +57,19 @@ def policy_behind(message: str) -> str:
     return "the node" if NODE_REFUSAL.search(message) else ""
 
 
+def quota_named_in(message: str) -> str:
+    named = _NAMED_QUOTA.search(message)
+    return named[1] if named else ""
+
+
+def quoted_usage(message: str) -> tuple[str, Resources] | None:
+    """The quota that a refusal names, and the usage that it says it went by."""
+    if not (found := _QUOTED.search(message)):
+        return None
+    pairs = (pair.partition("=") for pair in found[2].split(","))
+    return found[1], {key: quantity(amount) for key, _, amount in pairs}
+
+
 def constraints_behind(message: str) -> str:
     """Which of OpenShift's security context constraints refused a pod and why, if they did."""
     if _CONSTRAINTS not in message:
@@ -74,12 +88,13 @@ def reverse_patch(old: Manifest, patch: Manifest) -> Manifest:
     }
 
 
-def is_quota_conflict(error: ApiError) -> bool:
+def is_quota_conflict(answer: Answer) -> bool:
     """Admission lost a race to write a quota's status. That is no refusal."""
     return (
-        error.code == 409
-        and error.status.get("reason") != "AlreadyExists"
-        and ("resourcequotas" in error.message)
+        isinstance(answer, ApiError)
+        and answer.code == 409
+        and answer.status.get("reason") != "AlreadyExists"
+        and "resourcequotas" in answer.message
     )
 
 

@@ -1,1 +1,0 @@
-"""Concurrent clients: record what they were answered, and judge that history afterwards."""
