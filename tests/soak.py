@@ -5,18 +5,18 @@ Name conditions to run only those, and join them with `+` to have several at onc
 Arguments after `--` go to pytest.
 """
 
-import subprocess
 import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from itertools import product, takewhile
 from pathlib import Path
 from time import monotonic
 
 from tests.rigs.conditions import NAMES, ONE_NAMESPACE, restricted_servers, rigged
+from tests.rigs.disturbances import busy_cores
 from tests.rigs.runs import Run, run
 from tests.trust import founding
 
@@ -29,17 +29,6 @@ DISTURBANCES = (
     "late-template+filled-in-requests+node-selectors",
     f"{ONE_NAMESPACE}+template+limits-403",
 )
-
-
-@contextmanager
-def busy_cores():
-    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
-    try:
-        yield
-    finally:
-        for spinner in spinners:
-            spinner.kill()
-            spinner.wait()
 
 
 def example(folder, _):

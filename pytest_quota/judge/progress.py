@@ -157,11 +157,12 @@ def _left_out(revisions: Revisions, low: Figures, recount: Recount | None) -> Ef
 def _why_lost(revisions: Revisions, lost: Effect, recount: Recount | None) -> Cause:
     """A stale recount is named after the change that it left out."""
     so_far, author = revisions.so_far, lost.change.author
-    raced_a_release = so_far.is_racing and any(each.change.old for each in _recent(revisions))
+    is_released = any(each.change.old for each in _recent(revisions))
+    is_edited = not recount or recount.before.status.hard != recount.after.status.hard
     causes: dict[Cause, bool] = {
         Tolerance.FOREIGN_OBJECT: author is Author.OTHER,
         Tolerance.LATE_FIRST_COUNT: bool(recount) and not any(revisions.shown[0].revision.status),
-        Tolerance.CONTROLLER_RACE: author is Author.WORKLOAD,
-        Defect.CREATE_DELETE_RACE: raced_a_release,
+        Tolerance.CONTROLLER_RACE: author is Author.WORKLOAD and (is_released or is_edited),
+        Defect.CREATE_DELETE_RACE: so_far.is_racing and is_released,
     }
     return next((cause for cause, applies in causes.items() if applies), Tolerance.LOST_CHARGE)

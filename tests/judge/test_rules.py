@@ -55,7 +55,7 @@ LONE = {
     "a stale recount": (NINE, f"{FIRST} q<5 q=C0", "recount for lost-charge"),
     "a periodic one that the next mends": (NINE, f"{FIRST} q=C0 q=C1", "agreed with lost-charge"),
     "one that lacks another's object": (NINE, "q=A1 *s1 q=C0", "recount for foreign-object"),
-    "one that lacks a workload's pod": (PODS, "q=A1 *p1 q=C0", "recount for controller-race"),
+    "one that lacks a workload's pod": (PODS, "q=A1 *p1 q<8 q=C0", "recount for controller-race"),
     # Rule 3
     "a create that is never charged": (TWO, "+s1 s1!", "did not charge q secrets=1"),
     "one that only a recount counts": (TWO, "+s1 s1! q=C1", "did not charge"),

@@ -17,6 +17,7 @@ from pytest_quota.standins.cluster_quota import cluster_quotas
 
 from . import accounts, tenancy
 from .balancer import Servers, one_address, three_servers
+from .disturbances import DISTURBANCES, FAST_RESYNC, RESYNC
 from .network_faults import NETWORK_FAULTS
 from .planes import own_plane
 from .proxy import proxy
@@ -33,6 +34,7 @@ BALANCERS = {
 LIMITED_RESOURCES = "limited-resources"
 _ABOUT_PRIVILEGES = {"overwritten-scheduler", "released-pods", LIMITED_RESOURCES}
 NAMES = (*NETWORK_FAULTS, *tenancy.CONDITIONS, *BALANCERS, ONE_NAMESPACE, LIMITED_RESOURCES)
+NAMES += (RESYNC, *DISTURBANCES)
 
 
 @contextmanager
@@ -41,6 +43,7 @@ def restricted_servers(folder, *names, several=False, **flags):
     level = "restricted" if _ABOUT_PRIVILEGES.isdisjoint(names) else "privileged"
     limited = tenancy.LIMITED if LIMITED_RESOURCES in names else ()
     flags["api_server"] = tenancy.admission_configuration(folder, level, limited)
+    flags["controllers"] = [FAST_RESYNC] * (RESYNC in names)
     with ExitStack() as stack:
         if several:
             servers = stack.enter_context(three_servers(**flags))
@@ -94,6 +97,8 @@ def under(servers, folder, *names, as_admin=False):
         for name in filter(NETWORK_FAULTS.__contains__, names):
             (own := folder / name).mkdir(exist_ok=True)
             connection = stack.enter_context(proxy(connection, own, NETWORK_FAULTS[name]()))
+        for name in filter(DISTURBANCES.__contains__, names):
+            stack.enter_context(DISTURBANCES[name](plane))
         yield connection, options
 
 

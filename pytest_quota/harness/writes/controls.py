@@ -18,6 +18,7 @@ from ...model.kinds import RESOURCE_QUOTA
 from ...model.manifest import Manifest, Ref, merged, name_of
 from ...model.quantity import ZERO
 from ...model.resources import as_text
+from ...model.workloads import WORKLOADS
 from ..record import Record, Statuses, Step
 from ..session.finalizers import release
 from ..status.settler import Forgiven, Settler
@@ -41,7 +42,7 @@ def run_controls(
         if not (is_by_chance and (step := _step_behind(each, steps))):
             continue
         record.excused[step.sort] += 1
-        if step.is_write and step.sort not in controlled:
+        if step.is_write and step.group_kind not in WORKLOADS and step.sort not in controlled:
             controlled.add(step.sort)
             if step.namespace in drivers:
                 repeat = partial(_repeat_writes, drivers[step.namespace], steps, step)

@@ -1,0 +1,77 @@
+"""What happens to a healthy control plane while a run is under way."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, Thread
+
+import psutil
+
+from pytest_quota.clusters.embedded import API_SERVER, CONTROLLERS
+
+RESYNC = "resync"
+FAST_RESYNC = "--resource-quota-sync-period=2s"
+_PAUSE, _BETWEEN = 20, 40
+"""Seconds. The pause is longer than the default timeout, as a change of leader can be."""
+
+
+@contextmanager
+def paused_controllers(plane):
+    (process,) = (
+        each
+        for each in psutil.Process().children()
+        if CONTROLLERS.startswith(each.name()) and Path(each.cwd()) == plane.folder
+    )
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
+@contextmanager
+def _now_and_then(disturb):
+    over = Event()
+
+    def repeat():
+        while not over.wait(_BETWEEN):
+            disturb(over)
+
+    thread = Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def restarts(plane):
+    def restart(_):
+        plane.stop(API_SERVER)
+        plane.start(API_SERVER)
+
+    return _now_and_then(restart)
+
+
+def pauses(plane):
+    def pause(over):
+        with paused_controllers(plane):
+            over.wait(_PAUSE)
+
+    return _now_and_then(pause)
+
+
+@contextmanager
+def busy_cores(_=None):
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+DISTURBANCES = {"restarts": restarts, "pauses": pauses, "busy-cores": busy_cores}
