@@ -37,7 +37,7 @@ class Deploy:
         self.contentions: list[Contention] = []
         self.varying: set[str] = set()
         """The namespaces whose LimitRanges gave an object defaults at random."""
-        self.recreated: list[int] = []
+        self.recreated: set[int | None] = set()
         """The places of the objects that had to be deleted first."""
         self.not_modelled: dict[int, str] = {}
         """By place, why the model has no answer for an object. It is then left out."""
@@ -116,7 +116,8 @@ class Deploy:
                 continue
             if action.place is not None:
                 verdicts[action.place] = written.verdicts
-                self.recreated += [action.place] * written.is_recreated
+            if written.is_recreated:
+                self.recreated.add(action.place)
             if written.defaults_vary:
                 self.varying.add(action.namespace)
             if refusal := written.refusal:

@@ -26,7 +26,7 @@ from .result import Fix
 from .tools import argo, helm
 from .tools.stages import RELEASE
 
-MOST_OBJECTS = 300
+MOST_OBJECTS = 600
 """Trying a change costs a whole simulation, so the more objects, the fewer are given advice."""
 _PACE_PATHS = {
     kinds.DEPLOYMENT: ("strategy", "rollingUpdate"),
@@ -38,7 +38,7 @@ _Change = tuple[Fix, DeployPlan]
 
 def own_fixes(lifecycle: Lifecycle) -> dict[ControllerId, list[Fix]]:
     subjects = list(dict.fromkeys((*lifecycle.failures, *lifecycle.slowed)))
-    advised = subjects[: max(1, MOST_OBJECTS // len(lifecycle.actions))]
+    advised = subjects[: MOST_OBJECTS // (len(lifecycle.actions) + len(lifecycle.own))]
     return {at: list(filter(None, _Advice(lifecycle, at).fixes())) for at in advised}
 
 

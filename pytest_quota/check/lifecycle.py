@@ -13,7 +13,7 @@ from itertools import chain
 from ..model import kinds
 from ..model.manifest import Manifest, Ref
 from ..model.rollout import Rollout
-from ..model.workloads import WORKLOADS, owner_of
+from ..model.workloads import WORKLOADS, owner_of, pod_of
 from ..simulation.adoption import has_controller
 from ..simulation.cluster import ControllerId, SimulatedCluster
 from ..simulation.controller import Controller
@@ -175,11 +175,19 @@ class Lifecycle:
         }
 
     @cached_property
-    def uncounted(self) -> list[ControllerId]:
-        """The DaemonSets of the input whose number of nodes is unknown."""
-        daemons = (at for at in self.own if at.ref.group_kind == kinds.DAEMON_SET)
-        new = (at for at in daemons if at in self.places and not self.own[at].replicas)
-        return list(new) if self.plan.options.nodes is None else []
+    def uncounted(self) -> dict[ControllerId, Controller]:
+        """The DaemonSets of the input that no live one tells the number of nodes for."""
+
+        def placement(daemon_set: Manifest) -> list[object]:
+            spec = pod_of(daemon_set)["spec"]
+            return [spec.get(field) or None for field in ("nodeSelector", "affinity", "tolerations")]
+
+        return {
+            at: each
+            for at, each in (self.own.items() if self.plan.options.nodes is None else ())
+            if at.ref.group_kind == kinds.DAEMON_SET and at in self.places
+            if not each.replicas or placement(each.owner) != placement(self.plan.live.get(at, each.owner))
+        }
 
     def _counts(self, at: ControllerId, moment: Moment) -> bool:
         """The input is not to blame for what a workload that it lacks would meet anyway."""
@@ -196,7 +204,8 @@ class Lifecycle:
             case Moment.DEPLOY:
                 return self.deploy.obstacles
             case Moment.NEXT:
-                single = (settle(_scaled(rest, at, 1), [at]).contentions for at in self.uncounted)
+                new = (at for at, each in self.uncounted.items() if not each.replicas)
+                single = (settle(_scaled(rest, at, 1), [at]).contentions for at in new)
                 stuck = stuck_in(chain(*single), "on even one node")
                 return [*self._next(rest, "", subjects, noting=True), *stuck]
             case Moment.GROWTH:

@@ -145,7 +145,8 @@ def _contents(
         if not source.covers(group_kind, namespace):
             missing[group_kind] = ""
         try:
-            objects += list(source.objects(group_kind, namespace, whole=group_kind in _WHOLE))
+            whole = group_kind in _WHOLE or group_kind not in kinds.BUILT_IN
+            objects += list(source.objects(group_kind, namespace, whole))
         except Unavailable as error:
             missing[group_kind] = str(error)
     return objects, missing

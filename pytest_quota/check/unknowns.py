@@ -138,6 +138,10 @@ def _unread(lifecycle: Lifecycle) -> Iterator[Doubt]:
         if matters:
             how = "use a context that may list them, or add them to the dump"
             yield Doubt("unknown-state", f"{kind.kind} objects may have a say, but {why}", how)
+    for name in (at.ref.name for at in plan.ids if at.ref.group_kind == kinds.CLUSTER_QUOTA):
+        if any(plan.present.elsewhere.get(name, {}).values()):
+            text = f"the cluster quota {name} also limits what runs in other namespaces"
+            yield Doubt("unknown-state", text, "add an object of each to the input")
     for name in sorted(touched - plan.present.namespaces.keys()) if cluster.shared else ():
         if not cluster.outside.get(Ref(kinds.NAMESPACE, name)):
             text = f"the labels of {name} are unknown, and so are its cluster quotas"

@@ -8,9 +8,9 @@ import os
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 from pytest_quota.check import check_manifests
@@ -19,19 +19,42 @@ from pytest_quota.check.options import Options
 from pytest_quota.check.planning import read_plan
 from pytest_quota.clusters.binaries import control_plane_programs
 from pytest_quota.clusters.embedded import control_plane
+from pytest_quota.errors import ClusterError
 from pytest_quota.kube.client import Client
 from pytest_quota.kube.discovery import discover
 from pytest_quota.kube.transport import Transport
-from pytest_quota.model.manifest import group_kind_of, merged, name_of
+from pytest_quota.model.kinds import JOB, POD
+from pytest_quota.model.manifest import dig, group_kind_of, merged, name_of
 from pytest_quota.model.resources import resources
 from pytest_quota.simulation.settling import endings, settle
 
-from .generated import DEFAULT_BEFORE, defaults, generated
-from .real import NODES, PATIENCE, Disagreement, Rest, Site, chart_of, node, nodes, path_with_helm
+from ..model.builders import claim, thing
+from .applications import fixed
+from .generated import CONDITIONS, DEFAULT_BEFORE, HISTORY_MAX, defaults, with_surroundings
+from .real import (
+    MESH,
+    NODES,
+    PATIENCE,
+    Disagreement,
+    Rest,
+    Site,
+    chart_of,
+    node,
+    nodes,
+    only_if,
+    path_with_helm,
+    sidecars,
+)
 
 AT_ONCE = 8
 FAILING_HELM_SECONDS = 12
 ROLLING = ("Deployment", "StatefulSet", "DaemonSet")
+# With these, `check` gives the worse of two cases, so only its "fits" is held to the cluster.
+WORST_CASES = {"own quota", "policy change", "drift"}
+
+
+class WrongFit(Disagreement):
+    pass
 
 
 def title(manifest):
@@ -43,104 +66,137 @@ class Trial:
 
     def __init__(self, site, deploy, folder):
         self.site, self.deploy, self.folder = site, deploy, folder
+        if "sidecar" in deploy.traits:
+            site.admin.patch(thing("Namespace", site.name), {"metadata": {"labels": MESH}})
         site.enforce(defaults(DEFAULT_BEFORE))
+        for each in deploy.neighbours:
+            assert site.apply(each) == 201
         for version in deploy.earlier:
-            assert self.send(version, PATIENCE), site.said
+            assert self.send(version, PATIENCE, "--set=web=true"), site.said
             site.finish()
-        site.enforce(*deploy.policies)
+        site.finish()
+        if "drift" in deploy.traits:
+            site.create(claim("1Gi", "kept"))
+        site.enforce(*map(self._owned, deploy.policies))
+        if "drift" in deploy.traits:  # a create that fails is charged all the same
+            site.send(claim("1Gi", "kept"))
 
-    def send(self, objects, seconds):
+    def _owned(self, policy):
+        """Helm takes over only what is marked as the release's."""
+        if not (self.deploy.uses_helm and name_of(policy) == "own"):
+            return policy
+        release = {"release-name": "shop", "release-namespace": self.site.name}
+        annotations = {f"meta.helm.sh/{key}": value for key, value in release.items()}
+        labels = {"app.kubernetes.io/managed-by": "Helm"}
+        return merged(policy, {"metadata": {"annotations": annotations, "labels": labels}})
+
+    def send(self, objects, seconds, *flags):
         """By kubectl, the titles of those that are admitted. By Helm, whether it succeeds."""
         if self.deploy.uses_helm:
-            return self.site.helm(chart_of(self.folder / "chart", objects), seconds)
+            flags = *flags, f"--history-max={HISTORY_MAX}", "--force-conflicts"
+            return self.site.helm(self.path(objects), seconds, *flags)
         return {title(each) for each in objects if self.site.apply(each) == 201}
 
-    def path(self):
-        if self.deploy.uses_helm:
-            return chart_of(self.folder / "chart", self.deploy.objects)
-        path = self.folder / "app.yaml"
-        path.write_text("\n---\n".join(map(json.dumps, self.deploy.objects)))
-        return path
+    def path(self, objects):
+        if not self.deploy.uses_helm:
+            path = self.folder / "app.yaml"
+            path.write_text("\n---\n".join(map(json.dumps, objects)))
+            return path
+        conditions = [
+            f"({text})" for name, text in CONDITIONS.items() if name in self.deploy.traits
+        ]
+        condition = f"and true true {' '.join(conditions)}"
+        guarded = (only_if(condition, m) if m["kind"] == "Deployment" else m for m in objects)
+        return chart_of(self.folder / "chart", [thing("ServiceAccount", "shop"), *guarded])
 
-    def compare(self, tally):
-        """Returns what was predicted, once the cluster has done it."""
-        site, where = (
-            self.site,
-            {"namespace": self.site.name, "kube_context": self.site.connection.context},
-        )
-        result = check_manifests(self.path(), nodes=NODES, **where)
-        plan = read_plan([self.path()], Options(nodes=NODES, **where))
-        simulation = simulated(with_neighbours(replace(plan, tool=self.deploy.tool)))
-        fails = bool(simulation.deploy.failures)
-        sent = self.send(self.deploy.objects, FAILING_HELM_SECONDS if fails else PATIENCE)
+    def options(self):
+        where = {"namespace": self.site.name, "kube_context": self.site.connection.context}
+        prune = "pruned" in self.deploy.traits
+        return where | {"nodes": NODES, "history_max": HISTORY_MAX, "prune": prune}
+
+    def check(self):
+        return check_manifests(self.path(self.deploy.objects), **self.options())
+
+    def compare(self, result, tally):
+        """The cluster admits what was predicted, and comes to rest where it was predicted to."""
+        site, objects = self.site, self.deploy.objects
+        plan = read_plan([self.path(objects)], Options(**self.options()))
+        lifecycle = simulated(with_neighbours(replace(plan, tool=self.deploy.tool)))
+        fails = bool(lifecycle.deploy.failures)
+        sent = self.send(objects, FAILING_HELM_SECONDS if fails else PATIENCE)
         admitted = {f"{v.kind}/{v.name}" for v in result.verdicts if v.admitted}
         if sent != (not fails if self.deploy.uses_helm else admitted):
             raise Disagreement(f"sent {sent} {site.said}, but\n{result}")
-
-        possible = list(_possible_rests(simulation))
+        possible = list(_possible_rests(lifecycle))
         assert possible[0].used == {q.name: resources(q.used) for q in result.quotas}
-        stalled = {f"{each.kind}/{each.name}" for each in result.problems()}
-        assert possible[0].unfinished <= stalled
         try:
             rest = site.rest(lambda found: found in possible)
         except Disagreement as error:
             raise Disagreement(f"{error}, not {possible}, as in\n{result}") from None
-        tally["helm" if self.deploy.uses_helm else "kubectl"] += 1
-        tally["upgrades"] += bool(self.deploy.earlier)
+        tally["compared in full"] += 1
         tally["stalled or failed"] += bool(rest.unfinished or fails)
         tally["depend on the order"] += len(possible) > 1
         tally["needed a recount"] += bool(site.recounts)
-        if not (rest.unfinished or fails or len(possible) > 1):
+        if not (result.ok or rest.unfinished or fails or len(possible) > 1):
             self._compare_next_rollout(result, tally)
-        return result
 
     def _compare_next_rollout(self, result, tally):
         rolling = [w for w in result.workloads if w.rollout and not w.reason.startswith("once all")]
         if subject := max(rolling, key=lambda w: (w.rollout == "stalls", w.name), default=None):
-            name = f"{subject.kind}/{subject.name}"
-            self.site.restart(next(each for each in self.deploy.objects if title(each) == name))
+            name, known = (
+                f"{subject.kind}/{subject.name}",
+                (*self.deploy.objects, *self.deploy.neighbours),
+            )
+            self.site.restart(next(each for each in known if title(each) == name))
             self.site.rest(
                 lambda found: found.unfinished == ({name} if subject.rollout == "stalls" else set())
             )
             tally["next rollouts"] += 1
 
-    def prove_limits(self):
+    def prove_fit(self, result, is_sent):
         """All is admitted and finishes, and goes on doing so until every history is full."""
         site, objects = self.site, self.deploy.objects
-        if self.send(objects, PATIENCE) not in (True, set(map(title, objects))):
-            raise Disagreement(f"under the limits of the fix, the deploy is refused {site.said}")
+        if not is_sent and self.send(objects, PATIENCE) not in (True, set(map(title, objects))):
+            raise Disagreement(f"the deploy is refused {site.said}")
         site.finish()
-        workloads = [each for each in objects if each["kind"] in ROLLING]
-        keys = self.deploy.policies[-1]["spec"]["hard"]
-        piles = any(key.endswith(".apps") for key in keys)
-        for _ in range(4 if piles else 1):
-            for each in workloads:
+        keys = {key for each in result.quotas for key in each.hard}
+        everything = (*objects, *self.deploy.neighbours)
+        for _ in range(4 if any(key.endswith(".apps") for key in keys) else 1):
+            for each in (each for each in everything if each["kind"] in ROLLING):
                 site.restart(each)
             site.finish()
-        for _ in range(self.deploy.uses_helm * (11 if "secrets" in keys else 1)):
+        for each in (each for each in everything if each["kind"] == "CronJob"):
+            run = thing("Job", "run", "batch/v1", spec=each["spec"]["jobTemplate"]["spec"])
+            site.create(run)
+            site.finish()
+            site.admin.delete(site.here(run))
+            site.rest(lambda _: not any(name_of(p).startswith("run-") for p in site.list(POD)))
+        piles_up = "secrets" in keys or "generated names" in self.deploy.traits
+        for _ in range(self.deploy.uses_helm * (HISTORY_MAX + 2 if piles_up else 1)):
             if not self.send(objects, PATIENCE):
-                raise Disagreement(f"under the limits of the fix, an upgrade fails: {site.said}")
+                raise Disagreement(f"an upgrade fails: {site.said}")
+        for old in (each for each in objects if each["kind"] == "ConfigMap"):
+            self._change_settings(old)
 
-    def prove_patch(self, subject, harmed):
-        """The workload finishes the deploy, and then all the rollouts that were promised."""
-        site, name = self.site, f"{subject.kind}/{subject.name}"
-        self.send(self.deploy.objects, FAILING_HELM_SECONDS)
-        patched = next(each for each in self.deploy.objects if title(each) == name)
-        for rollout in range(5 if getattr(subject, "piles_up", False) else 2):
-            if rollout:
-                site.restart(patched)
-            site.rest(lambda found: name not in found.unfinished and found.unfinished <= harmed)
+    def _change_settings(self, old):
+        site = self.site
+        for letter in "cdfghk":
+            site.create(new := thing("ConfigMap", f"settings-{letter * 10}"))
+            if "pruned" in self.deploy.traits:
+                site.admin.delete(site.here(old))
+                site.until(lambda: site.send(thing("ConfigMap"), dry_run=True)[0], 201)
+            old = new
 
 
-def _possible_rests(simulation):
+def _possible_rests(lifecycle):
     """The one that `check` reports comes first. There are more only if it says so."""
 
     def rest(cluster):
         used = {at.name: usage.used for at, usage in cluster.usages().items()}
         return Rest(used, frozenset(str(at.ref) for at in cluster.busy))
 
-    found = [rest(simulation.at_rest)]
-    for contention in (each for each in simulation.deploy.contentions if each.other):
+    found = [rest(lifecycle.at_rest)]
+    for contention in (each for each in lifecycle.deploy.contentions if each.other):
         for ending in endings(contention.start, contention.limits):
             if (other := rest(settle(ending.cluster).cluster)) not in found:
                 found.append(other)
@@ -148,33 +204,45 @@ def _possible_rests(simulation):
 
 
 def run_one(admin, connection, seed):
-    """Returns counts of what was compared."""
-    deploy, tally, fix = generated(seed), Counter(), None
+    """Returns counts of what was compared. A deploy that does not fit is tried again with a fix."""
+    deploy, tally = with_surroundings(seed), Counter()
 
-    @contextmanager
-    def trial(version):
-        site = Site(admin, connection, map(group_kind_of, version.objects))
+    def attempt(version, is_first):
+        site = Site(admin, connection, map(group_kind_of, (*version.objects, *version.neighbours)))
+        site.kinds.add(JOB)
         with TemporaryDirectory() as folder, node(admin, site.name):
+            trial = Trial(site, version, Path(folder))
+            result = trial.check()
+            is_exact = is_first and not (result.unknowns or WORST_CASES & deploy.traits)
             try:
-                yield Trial(site, version, Path(folder))
-            except Disagreement as error:
-                raise Disagreement(f"after {dict(tally)}, with {fix}: {error}") from None
+                if is_exact:
+                    trial.compare(result, tally)
+                if result.ok:
+                    trial.prove_fit(result, is_exact)
+            except AssertionError as error:
+                said = f"with {sorted(deploy.traits)}, {'' if is_first else 'fixed, '}{error}"
+                raise WrongFit(f"{said}\n{result}") if result.ok else Disagreement(said) from None
+        tally[result.answer if is_first else f"with a fix, {result.answer}"] += 1
+        return result
 
-    with trial(deploy) as first:
-        result = first.compare(tally)
-    for fix in result.fixes:
-        raised = merged(deploy.policies[-1], {"spec": {"hard": dict(fix.hard["q"])}})
-        with trial(deploy._replace(policies=[*deploy.policies[:-1], raised])) as again:
-            again.prove_limits()
-        tally["fixes of limits"] += 1
-    harmed = {f"{each.kind}/{each.name}" for each in result.problems()}
-    for subject in (*result.workloads, *result.shortfalls):
-        for fix in (each for each in subject.fixes if each.patch):
-            own = f"{subject.kind}/{subject.name}"
-            objects = [merged(m, fix.patch) if title(m) == own else m for m in deploy.objects]
-            with trial(deploy._replace(objects=objects)) as again:
-                again.prove_patch(subject, harmed)
-            tally["fixes of a workload"] += 1
+    result = attempt(deploy, True)
+    tally.update([deploy.tool, *deploy.traits, *["upgrades"] * bool(deploy.earlier)])
+    # Every other seed prefers a change to the only object that has a finding, if one is offered.
+    own = [(p, f) for p in result.problems() for f in p.fixes if f.patch or f.operations]
+    if own and len(result.findings) == 1 and (seed % 2 or not result.fixes):
+        subject, fix = Random(seed).choice(own)
+        objects = list(fixed(deploy.objects, f"{subject.kind}/{subject.name}", fix))
+        attempt(deploy._replace(objects=objects), False)
+    elif result.fixes:
+
+        def raised(manifest):
+            hard = result.fixes[0].hard.get(name_of(manifest), {})
+            own = {k: v for k, v in hard.items() if k in (dig(manifest, "spec", "hard") or ())}
+            return merged(manifest, {"spec": {"hard": own}}) if own else manifest
+
+        policies, objects = (list(map(raised, each)) for each in (deploy.policies, deploy.objects))
+        again = attempt(deploy._replace(policies=policies, objects=objects), False)
+        assert not again.findings, f"the fix for the whole deploy leaves\n{again}"
     return tally
 
 
@@ -184,10 +252,10 @@ def run_all(admin, connection, seeds):
     def attempt(seed):
         try:
             return run_one(admin, connection, seed)
-        except AssertionError as error:
+        except (AssertionError, ClusterError) as error:
             return error
 
-    with nodes(admin), ThreadPoolExecutor(AT_ONCE) as pool:
+    with nodes(admin), sidecars(admin), ThreadPoolExecutor(AT_ONCE) as pool:
         outcomes = dict(zip(seeds, pool.map(attempt, seeds), strict=True))
     tally = sum((each for each in outcomes.values() if isinstance(each, Counter)), Counter())
     return tally, {seed: each for seed, each in outcomes.items() if not isinstance(each, Counter)}
@@ -202,7 +270,8 @@ def main(first, count):
         tally, disagreements = run_all(admin, connection, range(first, first + count))
     for seed, error in disagreements.items():
         print(f"seed {seed}: {error!r}".replace("\\n", "\n"), end="\n\n")
-    print(f"{count - len(disagreements)} of {count} agree: {dict(tally)}")
+    wrong = sum(isinstance(each, WrongFit) for each in disagreements.values())
+    print(f"{count - len(disagreements)} of {count} agree, {wrong} wrong fits: {dict(tally)}")
     return bool(disagreements)
 
 

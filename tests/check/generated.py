@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pytest_quota.model.manifest import merged
 
 from ..model.builders import claim, container, limit_range, pod, quota, rolling, thing, workload
+from .applications import hook
 from .real import NODES, ON_OUR_NODES
 
 KINDS = ["Deployment"] * 5 + ["StatefulSet"] * 2 + ["DaemonSet", "Job"]
@@ -18,6 +19,14 @@ POLICIES = [
     "before-hook-creation,hook-failed",
 ]
 DEFAULT_BEFORE = 100
+HISTORY_MAX = 3
+CONDITIONS = {
+    "lookup": 'lookup "v1" "ServiceAccount" .Release.Namespace "default"',
+    "served kind": '.Capabilities.APIVersions.Has "apps/v1/Deployment"',
+    "patch release": 'not (hasSuffix ".0" (semver .Capabilities.KubeVersion.Version).String)',
+    "stored values": ".Values.web",
+}
+"""Each holds on a cluster, but not in a plain `helm template`."""
 
 
 class Deploy(NamedTuple):
@@ -26,6 +35,9 @@ class Deploy(NamedTuple):
     policies: list
     objects: list
     uses_helm: bool
+    neighbours: tuple = ()
+    """Workloads that run already, and are not in the input."""
+    traits: frozenset = frozenset()
 
     @property
     def tool(self):
@@ -99,6 +111,66 @@ def generated(seed):
             hard[key] = figure
     policies = [defaults(default), quota(" ".join(f"{key}={n}" for key, n in hard.items()))]
     return Deploy(earlier, policies, [*extras, *(each.manifest() for each in new)], uses_helm)
+
+
+def with_surroundings(seed):
+    """The same deploy, with some of what its manifests alone do not show."""
+    deploy, random = generated(seed), Random(f"surroundings {seed}")
+    earlier, (ranges, limit), objects, uses_helm, *_ = deploy
+    chances = {"neighbours": 0.35, "sidecar": 0.25, "drift": 0.15, "generated names": 0.3}
+    chances |= {"own quota": 0.2, "roomy": 0.35, "pruned": 0.3}
+    chances |= dict.fromkeys(CONDITIONS, 0.3) if uses_helm else {"policy change": 0.15}
+    traits = {trait for trait, chance in chances.items() if random.random() < chance}
+    hard, neighbours, more = dict(limit["spec"]["hard"]), [], 0
+    if not earlier:
+        traits -= {"stored values", "policy change"}
+    if "generated names" not in traits or uses_helm:
+        traits -= {"pruned"}
+    if "neighbours" in traits:
+        other = _part(random, "other", "Deployment")
+        neighbours = [
+            other.manifest(),
+            workload("CronJob", f"cpu={_cpu(random) or 400}m", name="report"),
+        ]
+        more += other.cost(DEFAULT_BEFORE)[0]
+        hard |= {
+            key: int(hard[key]) + other.replicas for key in ("pods", "count/pods") if key in hard
+        }
+    more += 300 * ("sidecar" in traits) + 1000 * ("roomy" in traits)
+    hard["requests.cpu"] = f"{int(hard['requests.cpu'][:-1]) + more}m"
+    if "drift" in traits:
+        hard["requests.storage"] = f"{random.randint(3, 9)}Gi"
+        objects = [claim("1Gi", "uploads"), *objects]
+    if "generated names" in traits and uses_helm:
+        job = workload("Job", "cpu=100m", name="seed-{{ .Release.Revision }}")
+        objects = [
+            *objects,
+            hook(job, "pre-install,pre-upgrade", 0, random.choice(POLICIES) or None),
+        ]
+    elif "generated names" in traits:
+        objects = [thing("ConfigMap", "settings-bbbbbbbbbb"), *objects]
+        hard |= {"configmaps": random.randint(2, 5)} if random.random() < 0.7 else {}
+    limit = merged(limit, {"spec": {"hard": {key: str(each) for key, each in hard.items()}}})
+    if "policy change" in traits:
+        traits -= {"own quota", "generated names", "pruned"}
+        neighbours += [each for each in earlier[-1] if each["kind"] != "Job"]
+        ranges = merged(ranges, {"spec": {"limits": [_bounded(ranges, random)]}})
+        policies, objects = [defaults(DEFAULT_BEFORE), quota("requests.cpu=20")], [ranges, limit]
+        earlier = []
+    elif (
+        "own quota" in traits
+    ):  # the deploy raises the limit on CPU, but only at that object's turn
+        tight, raised = (quota(f"requests.cpu={n}", "own") for n in (hard["requests.cpu"], 20))
+        policies = [ranges, merged(limit, {"spec": {"hard": {"requests.cpu": "20"}}}), tight]
+        objects = [*objects, raised] if random.random() < 0.5 else [raised, *objects]
+    else:
+        policies = [ranges, limit]
+    return Deploy(earlier, policies, objects, uses_helm, tuple(neighbours), frozenset(traits))
+
+
+def _bounded(ranges, random):
+    most = {"max": {"cpu": random.choice(["300m", "450m", "1"])}}
+    return ranges["spec"]["limits"][0] | (most if random.random() < 0.5 else {})
 
 
 def _cpu(random):

@@ -6,6 +6,7 @@ There is no kubelet. A stand-in reports pods as ready, and those that are to end
 import json
 import os
 import subprocess
+from base64 import b64encode
 from contextlib import contextmanager, suppress
 from itertools import count
 from time import monotonic
@@ -17,12 +18,15 @@ from pytest_quota.kube.transport import ApiError
 from pytest_quota.kube.waiting import Wait
 from pytest_quota.model import kinds
 from pytest_quota.model.manifest import dig, merged, name_of
+from pytest_quota.model.quantity import quantity
 from pytest_quota.model.resources import resources
 
 from ..audit.tenant import Tenant
 from ..model.builders import pod, thing
+from ..rigs.tenancy import inject_sidecar, rule, webhook
 
 NODES = 2
+MESH = {"mesh": "yes"}
 ON_OUR_NODES = {"nodeSelector": {"deploys": "yes"}, "tolerations": [{"operator": "Exists"}]}
 WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB)
 PATIENCE = 90
@@ -105,7 +109,7 @@ class Site(Tenant):
             else:
                 cpu = resources(policy, "spec", "hard")["requests.cpu"]
                 wanted = f"limited: requests.cpu={cpu}"
-                self.until(lambda: wanted in self._refusal_of_a_huge_pod(policy))  # noqa: B023
+                self.until(lambda: wanted in self._refusal_of_too_much(policy))  # noqa: B023
 
     def restart(self, workload):
         """As `kubectl rollout restart` does."""
@@ -164,7 +168,7 @@ class Site(Tenant):
 
     def _default_request(self):
         """A pod in a namespace that is full is refused, but the refusal gives its cost."""
-        probe = self.here(pod(name="probe"))
+        probe = self.here(_unmeshed(pod(name="probe")))
         try:
             stored = self.admin.post(probe, dry_run=True)
             return dig(stored["spec"]["containers"][0], "resources", "requests", "cpu")
@@ -175,13 +179,31 @@ class Site(Tenant):
                 .partition(",")[0]
             )
 
-    def _refusal_of_a_huge_pod(self, quota):
+    def _refusal_of_too_much(self, quota):
         hard = dig(self.admin.read(self.here(quota)), "status", "hard")
         if resources(hard) != resources(quota, "spec", "hard"):
             return ""
-        message = self.send(pod("cpu=1M memory=0", "cpu=1M", "probe"), dry_run=True)[1]
+        cpu = resources(hard)["requests.cpu"] + quantity("1m")  # which a larger quota admits
+        message = self.send(_unmeshed(pod(f"cpu={cpu} memory=0", name="probe")), dry_run=True)[1]
         limited = message.partition("limited: ")[2].split(",")
         return " ".join(f"limited: {each}" for each in limited)
+
+
+def _unmeshed(probe):
+    return merged(probe, {"metadata": {"labels": {"probe": "yes"}}})
+
+
+def sidecars(admin):
+    """A real webhook, which adds a container to the pods of namespaces with the label MESH."""
+
+    def review(request):
+        patch = b64encode(json.dumps(inject_sidecar(request["object"])).encode()).decode()
+        return {"allowed": True, "patchType": "JSONPatch", "patch": patch}
+
+    others = {"matchExpressions": [{"key": "probe", "operator": "DoesNotExist"}]}
+    selectors = {"namespaceSelector": {"matchLabels": MESH}, "objectSelector": others}
+    kind = "MutatingWebhookConfiguration"
+    return webhook(admin, kind, "deploys", review, rule("CREATE", "pods"), **selectors)
 
 
 def _has_finished(workload):

@@ -111,4 +111,4 @@ def test_generated_deploys_and_their_fixes_do_as_predicted(admin, plane, context
     monkeypatch.setenv("PATH", path_with_helm())
     tally, disagreements = run_all(admin, plane.cluster.connection, range(8))
     assert disagreements == {}
-    assert tally["fixes of limits"]
+    assert tally["with a fix, fits"]

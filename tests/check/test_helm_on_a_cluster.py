@@ -44,14 +44,15 @@ def test_lookups_kinds_and_the_patch_release_are_the_clusters(site, chart):
     assert site.list(SECRET) == []
 
 
-def test_an_upgrade_reuses_the_stored_values_and_writes_nothing(site, chart):
+def test_an_upgrade_reuses_the_stored_values_and_only_reads(site, chart, plane, tmp_path):
     three = workload("Deployment", "cpu=300m", replicas=3)
     path = chart(thing("ConfigMap"), only_if(".Values.web", three))
     assert site.helm(path, PATIENCE, "--set=web=true"), site.said
-    stored = site.list(SECRET)
-    assert headlines(checked(site, path)) == ["web a rollout stalls"]
+    result = checked(site, path, kubeconfig=site.viewer(plane, tmp_path, ["*"]))
+    assert not result.unknowns
+    assert headlines(result) == ["web a rollout stalls"]
     assert not checked(site, path, set_values=["web=false"]).findings
-    assert site.list(SECRET) == stored
+    assert not checked(site, path, deploy_with="argocd").findings
 
 
 def test_a_chart_that_brings_its_own_definitions_gets_an_answer(site, chart):

@@ -198,6 +198,19 @@ def test_a_change_that_the_server_refuses_is_not_taken_for_granted(upgrade):
     assert doubts(upgrade([limit, *running(database(1))], moved)) == ["not-modelled"]
 
 
+def test_a_daemon_set_keeps_its_number_of_nodes_unless_it_selects_others(upgrade):
+    agent = workload("DaemonSet")
+    held = [quota("pods=9"), agent | {"status": {"desiredNumberScheduled": 3}}]
+    elsewhere = workload("DaemonSet", pod_spec={"nodeSelector": {"pool": "large"}})
+    assert [doubts(upgrade(held, each)) for each in (agent, elsewhere)] == [[], ["unknown-nodes"]]
+
+
+def test_a_changed_cluster_quota_may_break_namespaces_that_were_not_read(upgrade):
+    shared = cluster_quota("pods=9", labels={})
+    status = {"namespaces": [{"namespace": "other", "status": {"used": {"pods": "3"}}}]}
+    assert doubts(upgrade([shared | {"status": status}], shared, SMALL)) == ["unknown-state"]
+
+
 def test_a_request_that_someone_else_set_may_survive_an_apply(upgrade):
     bare, policies = (
         workload("Deployment", replicas=2),

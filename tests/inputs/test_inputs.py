@@ -96,7 +96,7 @@ def test_each_other_file_of_a_folder_is_named_with_the_way_to_leave_it_out(files
     assert [line.split(";")[0].split(",")[0].strip() for line in listed] == [
         "deploy/base is a kustomization",
         "deploy/chart is a Helm chart",
-        "deploy/docker-compose.yml is a Compose file",
+        "deploy/docker-compose.yml is no manifest",
         "deploy/notes.json is no manifest",
         "deploy/skaffold.yaml is Skaffold's configuration",
         "deploy/values-prod.yaml is values for a Helm chart",

@@ -14,16 +14,17 @@ from .programs import output_of
 Edit = dict[str, str]
 """Patterns to look for between a template's braces, each with its replacement."""
 
-NEXT_REVISION: Edit = {
+# The replacements quote with backticks, since a pattern may also match inside a string.
+_REVISION = {
     r"[$\w.]*\.Release\.Revision\b": "9999",
-    r"[$\w.]*\.Chart\.(App)?Version\b": '"9999.0.0"',
-    r"(?<![$\w.\"])now\b": '(toDate "2006-01-02" "2001-01-01")',
+    r"(?<![$\w.\"])now\b": "(toDate `2006-01-02` `2001-01-01`)",
     r"(?=\b(rand[A-Z]\w+|uuidv4)\b)": "",  # these differ in each rendering as they are
 }
+NEXT_REVISION = (_REVISION | {r"[$\w.]*\.Chart\.(App)?Version\b": "`9999.0.0`"}, _REVISION)
 # `dict` takes the four arguments of `lookup` as two further entries.
-_FOUND = 'dict "metadata" (dict) "data" (dict) "spec" (dict "replicas" 1000) "items" (until 1000)'
+_FOUND = "dict `metadata` (dict) `data` (dict) `spec` (dict `replicas` 1000) `items` (until 1000)"
 _LOOKUP = r"(?<![$\w.\"])lookup(?=\s)"
-LOOKUPS: tuple[Edit, ...] = (
+LOOKUPS = (
     {_LOOKUP: _FOUND},
     # A chart that fails on a Secret without its keys looks it up for the keys' sake.
     {_LOOKUP + r'(?!\s+"v1"\s+"Secret")': _FOUND},
@@ -53,10 +54,10 @@ def _unpacked(package: IO[bytes], into: Path) -> Iterator[tuple[Path, str]]:
                     yield path, file.read().decode("latin-1")
 
 
-def capabilities(files: dict[Path, str], version: str) -> list[str]:
+def capabilities(files: dict[Path, str], version: str, any_api: bool) -> list[str]:
     """Helm's flags for the latest patch release, with every API that the templates mention."""
     text = "\n".join(text for path, text in files.items() if "templates" in path.parts)
-    apis = sorted(set(_API.findall(text))) if "APIVersions" in text else []
+    apis = sorted(set(_API.findall(text))) if any_api and "APIVersions" in text else []
     release = Release.parse(version)
     is_vague = "KubeVersion" in text and version.removeprefix("v") == str(release)
     return [f"--api-versions={api}" for api in apis] + [f"--kube-version={release}.99"] * is_vague

@@ -35,50 +35,16 @@ class Exclusions:
         return path is not None and not self.cover(path, folder)
 
 
-class _OtherFile(NamedTuple):
-    what: str
-    names: str = ""
-    content: Callable[[Any], object] = lambda _: False
-
-
-def _has(*keys: str) -> Callable[[Any], bool]:
-    return lambda content: isinstance(content, dict) and all(key in content for key in keys)
-
-
-def _of_group(pattern: str) -> Callable[[Any], object]:
-    return lambda content: (
-        _has("apiVersion")(content) and re.match(pattern, str(content["apiVersion"]))
-    )
-
-
-def _lists(key: str) -> Callable[[Any], bool]:
-    return lambda content: isinstance(content, list) and any(map(_has(key), content))
-
-
 # These have an apiVersion and a kind, but no cluster serves them.
-_TOOL_SETTINGS = (
-    _OtherFile(
-        "Skaffold's configuration; run `skaffold render | pytest-quota check -`",
-        content=_of_group("skaffold/"),
-    ),
-    _OtherFile("settings for kustomize", content=_of_group(r"builtin$|kustomize\.config\.k8s")),
-    _OtherFile("a kind cluster's configuration", content=_of_group(r"kind\.x-k8s\.io/")),
-    _OtherFile("an eksctl cluster's configuration", content=_of_group(r"eksctl\.io/")),
-    _OtherFile("a Backstage catalog entry", content=_of_group(r"backstage\.io/")),
-    _OtherFile("a kubeconfig", content=_has("clusters", "contexts")),
-)
-_NOT_MANIFESTS = (
-    _OtherFile("values for a Helm chart; give the chart, and this with --values", "*values*.y*ml"),
-    _OtherFile("a Helmfile; run `helmfile template | pytest-quota check -`", "helmfile*"),
-    _OtherFile("a Compose file", "*compose*.y*ml", _has("services")),
-    _OtherFile("a JSON schema", "*.schema.json", _has("$schema")),
-    _OtherFile("an OpenAPI description", "swagger.*", _has("openapi")),
-    _OtherFile("a CI pipeline", "azure-pipelines* cloudbuild.* buildspec.*", _has("jobs")),
-    _OtherFile("a JavaScript project's settings", "package.json package-lock.json tsconfig*.json"),
-    _OtherFile("a Grafana dashboard", content=_has("panels")),
-    _OtherFile("a JSON patch, for a kustomization", content=_lists("op")),
-    _OtherFile("an Ansible playbook", content=_lists("hosts")),
-)
+_BY_API_VERSION = {
+    "skaffold/": "Skaffold's configuration; run `skaffold render | pytest-quota check -`",
+    r"builtin$|kustomize\.config\.k8s": "settings for kustomize",
+    r"(kind\.x-k8s|eksctl|backstage)\.io/": "settings for another program",
+}
+_BY_NAME = {
+    "*values*.y*ml": "values for a Helm chart; give the chart, and this with --values",
+    "helmfile*": "a Helmfile; run `helmfile template | pytest-quota check -`",
+}
 
 
 def manifest_documents(path: Path, exclusions: Exclusions) -> list[Document]:
@@ -116,20 +82,18 @@ def _rendered_folders(files: Sequence[Path]) -> dict[Path, str]:
 
 
 def _what_else(file: Path, documents: Sequence[Document], in_folder: bool) -> str | None:
-    if not documents:
-        return None
-    first = documents[0].content
+    mappings = [each.content for each in documents if isinstance(each.content, dict)]
+    for first in mappings[:1]:
+        if first.keys() >= {"clusters", "contexts"}:
+            return "a kubeconfig"
+        for pattern, what in _BY_API_VERSION.items():
+            if re.match(pattern, str(first.get("apiVersion"))):
+                return what
     # One that merely lacks a field gets the message that names the field.
-    is_manifest = any(
-        sum(_has(key)(each.content) for key in ("apiVersion", "kind", "metadata")) > 1
-        for each in documents
-    )
-    for other in _TOOL_SETTINGS if is_manifest else (*_TOOL_SETTINGS, *_NOT_MANIFESTS):
-        if other.content(first) or any(fnmatch(file.name, n) for n in other.names.split()):
-            return other.what
-    return (
-        "no manifest, as it has no apiVersion and kind" if in_folder and not is_manifest else None
-    )
+    if not documents or any(len({"apiVersion", "kind", "metadata"} & {*m}) > 1 for m in mappings):
+        return None
+    otherwise = "no manifest, as it has no apiVersion and kind" if in_folder else None
+    return next((what for name, what in _BY_NAME.items() if fnmatch(file.name, name)), otherwise)
 
 
 def _message(path: Path, others: dict[Path, str]) -> str:

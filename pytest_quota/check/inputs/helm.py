@@ -56,19 +56,21 @@ class Chart:
         self.release = options.release or str(about[0].content["name"])
         self._is_installed = is_installed(self.release, namespace, source)
         self.upgrade = options.upgrade or self._is_installed
-        self._asks_server, self._failure = options.kube_context is not None, ""
+        # Other tools only run `helm template`, which knows no cluster and no earlier values.
+        self._by_helm = options.deploy_with in (None, "helm") and not options.in_order
+        self._asks_server, self._failure = self._by_helm and options.kube_context is not None, ""
         try:
             self.documents = self._rendered(self._path)
         except BadInput as error:
             if not self._asks_server:
                 raise
-            self._asks_server, self._failure = False, str(error).partition("Error: ")[2]
+            self._asks_server, self._failure = False, str(error).split("\n", 1)[-1].strip()
             self.documents = self._rendered(self._path)
         if not self.documents:
             advice = f"to read its files as they are, add --exclude {CHART_FILE}"
             raise bad_input(str(self._path), f"this Helm chart renders no object; {advice}")
         self._files = chart_probes.files_of(self._path)
-        self._next_revision = self._probed(chart_probes.NEXT_REVISION)
+        self._next_revision = self._probed(*chart_probes.NEXT_REVISION)
 
     def renamed(self) -> set[Ref]:
         """The objects that the next revision would give another name."""
@@ -87,14 +89,14 @@ class Chart:
         if self._asks_server:
             return
         # A dry run cannot check the kinds whose definitions the install itself would bring.
-        if options.kube_context is not None and "ensure CRDs are installed" not in self._failure:
+        if self._failure and "ensure CRDs are installed" not in self._failure:
             yield f"Helm's dry run failed: {self._failure}", "make it succeed", []
-        if self._is_installed and not (options.values or options.set_values):
+        if self._by_helm and self._is_installed and not (options.values or options.set_values):
             why = "an upgrade without values reuses those of the installed release"
             yield why, "give the output of `helm get values` with --values", []
-        if (found := self._probed(*chart_probes.LOOKUPS)) is not self.documents:
+        if self._by_helm and (found := self._probed(*chart_probes.LOOKUPS)) is not self.documents:
             yield "the chart's `lookup` may find something", how, found
-        if flags := chart_probes.capabilities(self._files, self._version):
+        if flags := chart_probes.capabilities(self._files, self._version, options.kube_context is None):
             found = []
             with suppress(BadInput):
                 found = self._rendered(self._path, flags)
