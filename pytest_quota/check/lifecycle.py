@@ -180,13 +180,16 @@ class Lifecycle:
 
         def placement(daemon_set: Manifest) -> list[object]:
             spec = pod_of(daemon_set)["spec"]
-            return [spec.get(field) or None for field in ("nodeSelector", "affinity", "tolerations")]
+            return [
+                spec.get(field) or None for field in ("nodeSelector", "affinity", "tolerations")
+            ]
 
         return {
             at: each
             for at, each in (self.own.items() if self.plan.options.nodes is None else ())
             if at.ref.group_kind == kinds.DAEMON_SET and at in self.places
-            if not each.replicas or placement(each.owner) != placement(self.plan.live.get(at, each.owner))
+            if not each.replicas
+            or placement(each.owner) != placement(self.plan.live.get(at, each.owner))
         }
 
     def _counts(self, at: ControllerId, moment: Moment) -> bool:

@@ -96,7 +96,9 @@ class Chart:
             yield why, "give the output of `helm get values` with --values", []
         if self._by_helm and (found := self._probed(*chart_probes.LOOKUPS)) is not self.documents:
             yield "the chart's `lookup` may find something", how, found
-        if flags := chart_probes.capabilities(self._files, self._version, options.kube_context is None):
+        if flags := chart_probes.capabilities(
+            self._files, self._version, options.kube_context is None
+        ):
             found = []
             with suppress(BadInput):
                 found = self._rendered(self._path, flags)

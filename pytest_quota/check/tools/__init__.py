@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ...model import kinds
 from ...model.manifest import Manifest, annotation
-from ..inputs import POLICIES
+from ...simulation.cluster import ControllerId
+from ..inputs import POLICIES, QUOTAS
+from ..inputs.objects import InputObject
 from ..options import MOST_REVISIONS
 from ..plan import DeployPlan
 from . import argo, helm
@@ -35,12 +37,17 @@ def possible_tools(plan: DeployPlan) -> list[str]:
 def has_policies_out_of_turn(plan: DeployPlan) -> bool:
     """Whether it makes a difference to send the policies before all else."""
     started: set[str] = set()
-    for (namespace, ref), each in zip(plan.ids, plan.inputs.objects, strict=True):
-        if ref.group_kind not in POLICIES:
-            started.add(namespace)
-        elif not each.is_beside and (plan.tool != "kubectl" or namespace in started):
+    for at, each in zip(plan.ids, plan.inputs.objects, strict=True):
+        if at.ref.group_kind not in POLICIES:
+            started |= {at.namespace, ""} if at.namespace else set()
+        elif _may_come_late(plan, at, each) and (plan.tool != "kubectl" or at.namespace in started):
             return True
     return False
+
+
+def _may_come_late(plan: DeployPlan, at: ControllerId, policy: InputObject) -> bool:
+    """A new quota is at its worst if it is there from the start."""
+    return not policy.is_beside and (at.ref.group_kind not in QUOTAS or at in plan.live)
 
 
 def tools_of(plan: DeployPlan, actions: Sequence[ToolWrite]) -> Iterator[Tool]:
@@ -57,8 +64,8 @@ def tools_of(plan: DeployPlan, actions: Sequence[ToolWrite]) -> Iterator[Tool]:
     for action in actions:
         given, group_kind = plan.inputs.objects[action.place or 0], action.at.ref.group_kind
         has_turn = plan.tool != "kubectl" and (given.release is not None or _marks(given.manifest))
-        exists = group_kind in POLICIES and (given.is_beside or plan.policies_first)
-        if group_kind in _ALWAYS_FIRST or (exists and not has_turn):
+        is_late = not plan.policies_first and _may_come_late(plan, action.at, given)
+        if group_kind in _ALWAYS_FIRST or (group_kind in POLICIES and not (has_turn or is_late)):
             first.append(action)
         else:
             rest[(given.release or "") if plan.tool == "helm" else ""].append(action)
