@@ -9,9 +9,10 @@ from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
-from ..errors import ClusterError, Disagreement, KnownDefect, Refused
+from ..errors import Category, ClusterError, Disagreement, KnownDefect, Lacking, Refused
 from ..harness.record import Step, without_values
 from ..harness.writes.cache_sync import CONNECTIONS
+from ..harness.writes.controls import REPEATS
 from ..harness.writes.driver import NamespaceDriver
 from ..harness.writes.request import ApiRequest
 from ..harness.writes.safety import check_patch
@@ -19,8 +20,11 @@ from ..harness.writes.sending import send
 from ..judge.answers import Answer
 from ..judge.causes import Tolerance
 from ..judge.question import Question
+from ..manifests import resource_quota
 from ..model.kinds import SECRET
-from ..model.manifest import Manifest, group_kind_of, merged
+from ..model.manifest import Manifest, group_kind_of, merged, ref_of
+from ..model.quantity import ZERO
+from ..model.resources import as_text
 from ..model.state import NamespaceState
 from .replay import Replay
 
@@ -56,6 +60,10 @@ class RacingWrite(NamedTuple):
         return send(driver.observer, driver.client, request, question)
 
 
+def _has_lost_a_charge(driver: NamespaceDriver, since: int) -> bool:
+    return any(f.excuse.cause is Tolerance.LOST_CHARGE for f in driver.settler.forgiven[since:])
+
+
 class Race:
     """In one namespace, or in several under cluster quotas. The judge holds it to its rules."""
 
@@ -79,6 +87,34 @@ class Race:
         """The objects that were created: those that would fit one by one, in some order."""
         if not self._drivers:
             return []
+        driver = self._drivers[0]
+        state, before = driver.state, len(driver.settler.forgiven)
+        try:
+            return self.run_once()
+        finally:
+            if _has_lost_a_charge(driver, before) and not (self._deletes or driver.settler.cluster):
+                with suppress(Lacking):  # a run in one namespace has no other
+                    self._control(driver, state)
+
+    def _control(self, driver: NamespaceDriver, state: NamespaceState) -> None:
+        """Only the periodic recount can lose a charge with no release, and not every time."""
+        test, creates = driver.test, [each.request.new for each in self._creates]
+        test.record.note("a charge was lost, so the same race follows elsewhere as a control")
+        for _ in range(REPEATS):
+            other = NamespaceDriver(test, test.worker.plain_namespace())
+            for name, (quota, used) in state.usages.items():
+                if driver.observer.can_recount(name):
+                    room = {key: max(ZERO, quota.hard[key] - used[key]) for key in used}
+                    copy = resource_quota(as_text(room), name=name)
+                    other.create(merged(state.get(ref_of(copy)), copy))
+            with suppress(KnownDefect):
+                Race([(other, each) for each in creates]).run_once()
+            if not _has_lost_a_charge(other, 0):
+                return
+        headline = f"racing creates lost a charge {REPEATS + 1} times in a row"
+        raise Disagreement(Category.ACCOUNTING, f"{headline}, which is no longer chance")
+
+    def run_once(self) -> list[Manifest]:
         record, settler = self._drivers[0].test.record, self._drivers[0].settler
         with record.step(step := self._step()):
             self._prepare()

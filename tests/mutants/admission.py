@@ -7,7 +7,7 @@ from pytest_quota.kube.waiting import Wait
 from pytest_quota.model.manifest import dig, name_of
 from tests.rigs.proxy import Response
 
-from .mutant import admits, kind, refuses
+from .mutant import admits, kind, refuses, used
 
 bound, refusal = kind("a bound off by one"), kind("a wrong refusal")
 unchecked, validation = kind("a check missing"), kind("validation")
@@ -38,7 +38,7 @@ def stateful_sets_counted_but_not_limited(rig):
     rig.misjudge("count/statefulsets.apps", "1000")
 
 
-@unchecked("admission", r"did not stop at the limit.*admitted +10 +1\d")
+@unchecked("admission", "racing creates lost a charge 4 times in a row")
 def racing_creates_lose_an_update(rig):
     """Once in each namespace, a create that overlaps another is judged by an older count."""
     in_flight, lock, lost = [], Lock(), set()
@@ -55,7 +55,7 @@ def racing_creates_lose_an_update(rig):
         return response
 
 
-@unchecked("routes", admits("requests.cpu=401m"))
+@unchecked("routes", used("requests.cpu", "1001m", "401m"))
 def apply_passes_a_full_quota(rig):
     @rig.on("PATCH", "pods")
     def _(request, forward):

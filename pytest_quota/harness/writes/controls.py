@@ -25,7 +25,7 @@ from ..status.settler import Forgiven, Settler
 from .cluster_quota import ClusterQuotaDriver
 from .driver import NamespaceDriver
 
-_REPEATS = 3
+REPEATS = 3
 """Under load, a healthy cluster needs such an excuse for one or two writes in a hundred."""
 
 
@@ -71,7 +71,7 @@ def _control(
 ) -> None:
     cause = first.excuse.cause
     record.note(f"{step.title} needed {cause.id}, so the same follows as a control")
-    for _ in range(_REPEATS):
+    for _ in range(REPEATS):
         before = len(settler.forgiven)
         with suppress(ApiError, KnownDefect):  # such as a node port that is taken
             repeat()
@@ -81,7 +81,7 @@ def _control(
     excuse, _, differences = max((*again, first), key=lambda each: bool(each.differences))
     raise Disagreement(
         Category.ADMISSION if excuse.verdict else Category.ACCOUNTING,
-        f"'{step.sort}' needed {cause.id} {_REPEATS + 1} times in a row, which is no longer chance",
+        f"'{step.sort}' needed {cause.id} {REPEATS + 1} times in a row, which is no longer chance",
         excuse.verdict or (difference_table(differences) if differences else ""),
         differences=differences,
     )
