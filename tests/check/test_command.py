@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +92,14 @@ def test_names_stay_text_and_secrets_stay_unsaid(saved, capsys, output):
 def test_bad_arguments_exit_with_2(saved, capsys, arguments, message):
     assert main(["check", str(saved(pod())), *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_manuals_example_prints_what_the_manual_shows(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "check.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    Path("app.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+    examples = re.findall(r"```console\n\$ pytest-quota (.*?)\n(.*?)```", page, re.S)
+    for command, shown in examples:
+        main(command.split())
+        assert capsys.readouterr().out == shown
+    assert len(examples) == 2
