@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> int:
             table = difference_table(wrong.differences) if wrong.differences else ""
             text = paragraphs(wrong.headline, table, wrong.why)
         causes = sorted({each.cause.id for episode in found for each in episode.excuses})
-        explained = f"all is explained{', with ' * bool(causes)}{', '.join(causes)}"
-        print(lines(f"{namespace}: {text or explained}".splitlines()))
+        forgiven = f"forgiven: {', '.join(causes)}" if causes else ""
+        told = paragraphs(f"{namespace}: {text or 'all is explained'}", forgiven)
+        print(lines(told.splitlines()))
         code |= bool(text)
     return code

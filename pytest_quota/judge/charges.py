@@ -8,8 +8,11 @@ stored. Whatever is left over or missing then needs a cause, from the two tables
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
 from math import inf
 from typing import NamedTuple
 
@@ -35,7 +38,7 @@ class Cost(NamedTuple):
 
 
 class Charges:
-    """Those of one quota in one episode."""
+    """Those of one quota in one episode. `take` each, before asking what they add up to."""
 
     def __init__(self, so_far: Judgement, quota: Quota, settlement: Settlement) -> None:
         self._so_far, self._quota, self._settlement = so_far, quota, settlement
@@ -44,6 +47,10 @@ class Charges:
         self.costs = sorted(self._costs(), key=lambda each: each.write.sent)
         self.total = Figures()
         self._peak = _total_of(settlement.revision)
+        self.sent_before = _sizes((each.write.sent, each.figures) for each in self.costs)
+        """The size of all that could have been charged by a time, and of all that must have."""
+        owed = (each for each in self.costs if each.is_owed)
+        self.stored_before = _sizes((each.write.answered, each.figures) for each in owed)
         self._sent: Counter[Figures] = Counter()
         self._sent_in_all, self._next = Figures(), 0
 
@@ -73,12 +80,14 @@ class Charges:
         made = [each for each in self.costs if each.is_owed or each.write.fate is not Fate.LOST]
         return self.total == Figures.sum(each.figures for each in made)
 
+    @cached_property
     def missing(self) -> tuple[Figures, list[Excuse]]:
         """What stored writes were not charged, beyond the excuses that come with it."""
         owed = [each for each in self.costs if each.is_owed]
         gap = (Figures.sum(each.figures for each in owed) - self.total).positive
         return _cover(gap, [(each, self._why_free(each)) for each in owed] if gap else [])
 
+    @cached_property
     def left_over(self) -> tuple[Figures, list[Excuse]]:
         """What was charged for no stored write, beyond the excuses that come with it."""
         stored = (Fate.STORED, Fate.UNCHECKED)
@@ -170,6 +179,12 @@ class Charges:
     def _first(self, exceptions: dict[Cause, bool]) -> Cause | None:
         possible = (*Tolerance, *self._rules.known_defects)
         return next((c for c, applies in exceptions.items() if applies and c in possible), None)
+
+
+def _sizes(timed: Iterable[tuple[float, Figures]]) -> Callable[[float], int]:
+    ordered = sorted((at, figures.size) for at, figures in timed)
+    totals = [0, *accumulate(size for _, size in ordered)]
+    return lambda until: totals[bisect_left(ordered, (until,))]
 
 
 def _total_of(revision: Revision) -> Figures:

@@ -114,7 +114,7 @@ def _settled(so_far: Judgement) -> Judgement:
     made = [each for each in so_far.recent_changes if each.author is Author.WORKLOAD]
     unseen = [each for each in sent if each.fate is Fate.LOST]
     unseen += (each._replace(fate=Fate.LOST) for each in made if not each.old)
-    were_charged = any(each.charges.left_over()[1] for each in quotas)
+    were_charged = any(each.charges.left_over[1] for each in quotas)
     return replace(
         so_far,
         settlements=settlements,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..model.defects import Defect
@@ -38,11 +39,13 @@ class Question(NamedTuple):
         return any(agrees(answer, verdict) for verdict in self.verdicts(state))
 
     def known_defect(self, answer: Answer, state: NamespaceState) -> Defect | None:
-        """The defect of this release under which the model gives exactly this answer."""
+        """The defect of this release under which the model gives this answer, at this usage."""
         rules = state.context.rules
 
         def under(*defects: Defect) -> NamespaceState:
-            return state.under(rules.with_defects(*defects))
+            return replace(
+                state, context=replace(state.context, rules=rules.with_defects(*defects))
+            )
 
         known = rules.known_defects
         if alone := next((d for d in known if self.explains(answer, under(d))), None):

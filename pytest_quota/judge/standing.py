@@ -88,10 +88,8 @@ def _of_quota(revisions: Revisions) -> Standing:
     found = tuple(_differences(revisions))
     if found and (defect := _miscount(revisions)):
         return Standing(miscounted=found, excuses=(Excuse(defect, Patience.BRIEF),))
-    (missing, free), (left_over, charged) = (
-        revisions.charges.missing(),
-        revisions.charges.left_over(),
-    )
+    missing, free = revisions.charges.missing
+    left_over, charged = revisions.charges.left_over
     if revisions.settlement.is_known and (revisions.unexplained or missing or left_over):
         return Standing(violations=(_violation(revisions, found, missing, left_over),))
     excuses = [*free, *charged, *unprompted_losses(revisions)]

@@ -113,12 +113,14 @@ class _Views:
 
     def _usable(self, revisions: Revisions, *, recent: bool) -> list[Shown]:
         """It cannot have seen the charges of later writes, and has seen those of earlier ones."""
-        attempt = self._attempt
-        costs = [each for each in revisions.charges.costs if each.write.attempt is not attempt]
-        most = sum(each.figures.size for each in costs if each.write.sent < attempt.answered)
-        done = (each for each in costs if each.is_owed and each.write.answered < attempt.at)
-        is_bound = recent and not (self._is_stored or any(revisions.charges.missing()))
-        least = sum(each.figures.size for each in done) if is_bound else 0
+        charges, writes = revisions.charges, self._answered.writes
+        rules, quota = self._so_far.objects.context.rules, revisions.shown[-1].quota
+        own = sum(each.effect(quota, rules).positive.size for each in writes)
+        most = charges.sent_before(self._attempt.answered) - own * (
+            not self._attempt.request.dry_run
+        )
+        is_bound = recent and not (self._is_stored or any(charges.missing))
+        least = charges.stored_before(self._attempt.at) if is_bound else 0
         shown = revisions.shown
         return [each for each in shown if least <= each.charged <= most] or shown
 

@@ -54,7 +54,7 @@ class Informer:
         self._closed = Event()
         self._response: urllib3.BaseHTTPResponse | None = None
         self._version = ""
-        self._following = False
+        self._following = self._restarting = False
         self._forbidden: ApiError | None = None
         self._list()
         self._following = True
@@ -70,6 +70,14 @@ class Informer:
 
     def close(self) -> None:
         self._closed.set()
+        self._hang_up()
+
+    def restart(self) -> None:
+        """List again, for a watch that is open and yet delivers nothing."""
+        self._restarting = True
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         if response := self._response:
             with suppress(ValueError, RuntimeError, OSError):  # it ended by itself meanwhile
                 response.shutdown()
@@ -112,8 +120,9 @@ class Informer:
         return self._version != before
 
     def _resume(self) -> None:
-        if not self._version:
+        if self._restarting or not self._version:
             self._list()
+            self._restarting = False
         try:
             self._watch()
         except ApiError as error:

@@ -104,6 +104,9 @@ RACING = {
         *(TWO, "+s1 +s2 +s3 q=A2 s3:q,2/2 s1! s2!", "agreed"),
     ),
     "a refusal before a release is counted": (ONE, f"{FIRST} -s1 +s2 s2:q,1/1 q=C0", "agreed"),
+    "a duplicate at a limit that a release then frees": (
+        *(ONE, "+s1 q=A1 s1! +s1 s1:q,1/1 -s1 q=C0", "agreed with duplicate-forbidden"),
+    ),
     "a stale recount that the next one mends": (
         *(NINE, f"{FIRST} +s2 q=A2 -s1 q=C0 s2! q=C1", "agreed"),
     ),

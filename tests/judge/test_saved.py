@@ -20,7 +20,7 @@ def test_saving_changes_no_outcome():
     ("name", "code", "words"),
     [
         ("a release", 0, "ns: all is explained\n"),
-        ("a conflict with the controller", 0, "all is explained, with quota-conflict"),
+        ("a conflict with the controller", 0, "all is explained\n\nforgiven: quota-conflict"),
         ("a double charge that a recount mends", 1, "from secrets=1 to secrets=2"),
         ("an edit that is not counted", 1, "status differs"),
     ],

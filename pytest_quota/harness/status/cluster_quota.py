@@ -53,9 +53,8 @@ class ClusterQuotaObserver:
             selector=self._selector,
             on_gap=lambda: self._events.append((test.worker.clock(), None, "")),
         )
-
-    def close(self) -> None:
-        self._informer.close()
+        self.informers = [self._informer]
+        test.stack.callback(self._informer.close)
 
     def stored(self, quota: Manifest) -> None:
         self.quotas[name_of(quota)] = quota

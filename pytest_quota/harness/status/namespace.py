@@ -62,9 +62,9 @@ class NamespaceObserver:
         self._ending: dict[Ref, str] = {}
         test.record.histories.append(self.history)
 
-    def close(self) -> None:
-        for informer in self._informers.values():
-            informer.close()
+    @property
+    def informers(self) -> list[Informer]:
+        return [*self._informers.values()]
 
     @property
     def state(self) -> NamespaceState:

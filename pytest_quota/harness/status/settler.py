@@ -72,10 +72,13 @@ class Settler:
         bookmark = Bookmark(self._worker.clock())
         for each in self._observers():
             each.list_again(quotas_only=quotas_only)
-        wait = self._worker.timeouts.wait(self.changed)
-        if not any(self._advance() for _ in wait):
-            raise ClusterError(f"a watch has fallen behind the API server ({wait.waited})")
-        self._add(bookmark)
+        for _ in range(2):
+            wait = self._worker.timeouts.wait(self.changed)
+            if any(self._advance() for _ in wait):
+                return self._add(bookmark)
+            for informer in (informer for each in self._observers() for informer in each.informers):
+                informer.restart()
+        raise ClusterError(f"a watch has fallen behind the API server ({wait.waited})")
 
     def has_news(self) -> bool:
         """Whether anything has happened since the namespaces last settled."""

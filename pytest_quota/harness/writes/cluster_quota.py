@@ -135,7 +135,6 @@ class ClusterQuotaDriver:
         return self.quotas.quotas[name_of(dict(obj))]
 
     def _close(self) -> None:
-        self.quotas.close()
         with suppress(ClusterLost):
             for quota in self.quotas.quotas.values():
                 self._client.delete(quota)

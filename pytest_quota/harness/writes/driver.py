@@ -359,7 +359,8 @@ class NamespaceDriver:
         return found
 
     def _close(self) -> None:
-        self.observer.close()
+        for informer in self.observer.informers:
+            informer.close()
         failed = self._record.failed
         with suppress(ClusterLost):  # what a lost cluster keeps is reported once, at the end
             for stored in self.state:  # or the namespace could never be deleted
