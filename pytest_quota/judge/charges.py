@@ -20,8 +20,8 @@ from ..model.admission import quotas_apply
 from ..model.defects import Defect
 from ..model.kinds import CLUSTER_QUOTA
 from ..model.manifest import dig, group_kind_of, items
-from ..model.quota import Quota
-from ..model.resources import as_pairs
+from ..model.quota import Quota, unspecified
+from ..model.resources import as_pairs, largest, total
 from .answers import quota_named_in
 from .causes import Cause, Excuse, Patience, Tolerance
 from .figures import Figures
@@ -46,7 +46,6 @@ class Charges:
         self._is_shared = group_kind_of(settlement.revision.quota or {}) == CLUSTER_QUOTA
         self.costs = sorted(self._costs(), key=lambda each: each.write.sent)
         self.total = Figures()
-        self._peak = _total_of(settlement.revision)
         self.sent_before = _sizes((each.write.sent, each.figures) for each in self.costs)
         """The size of all that could have been charged by a time, and of all that must have."""
         owed = (each for each in self.costs if each.is_owed)
@@ -63,7 +62,9 @@ class Charges:
         while self._next < len(self.costs) and self.costs[self._next].write.sent < after.at:
             self._sent[figures := self.costs[self._next].figures] += 1
             self._sent_in_all, self._next = self._sent_in_all + figures, self._next + 1
-        over = (_total_of(after) - Figures.of(hard)).positive.keys & rise.keys
+        over = (
+            Figures.of(total(used, after.elsewhere)) - Figures.of(hard)
+        ).positive.keys & rise.keys
         if over and not any(each.write.fate is Fate.UNCHECKED for each in self.costs):
             return f"that passes the limit of {as_pairs({key: hard[key] for key in over})}", True
         if not (self.total + rise <= self._sent_in_all and rise.is_sum_of(self._sent)):
@@ -72,7 +73,6 @@ class Charges:
 
     def take(self, before: Revision, after: Revision) -> None:
         self.total += (Figures.of(after.status.used) - Figures.of(before.status.used)).positive
-        self._peak += (_total_of(after) - self._peak).positive
 
     @property
     def is_exact(self) -> bool:
@@ -96,15 +96,37 @@ class Charges:
         failed = (each for each in self.costs if each.write.fate not in stored)
         return _cover(gap, [(each, self._why_charged(each)) for each in failed] if gap else [])
 
-    def may_be_overwritten(self, write: Write, cost: Figures) -> bool:
+    def may_be_overwritten(self, write: Write) -> bool:
         """After a conflict, admission judges the batch again by the conflicting quotas alone.
 
-        One that the write adds nothing to then admits it, whatever the others have said.
+        One that the write adds nothing to then admits it, whatever another has said.
         """
         charged, quotas = self._quotas_charged(write)
         is_exposed = charged < quotas or (write.fate is Fate.DRY_RUN and quotas > 1)
-        was_full = not self._peak + cost <= Figures.of(self._quota.hard)
-        return write.racing and self._so_far.is_contended and is_exposed and (was_full or not cost)
+        is_exposed &= write.racing and self._so_far.is_contended
+        return is_exposed and self._may_be_refused(write)
+
+    def _may_be_refused(self, write: Write) -> bool:
+        """By any quota, since a refused write is charged to none."""
+        for quota, room in self._least_room:
+            cost = write.effect(quota, self._rules).positive
+            if write.new and unspecified([quota], write.new.manifest, self._rules):
+                return True
+            if not cost <= room.only(cost.keys):
+                return True
+        return False
+
+    @cached_property
+    def _least_room(self) -> list[tuple[Quota, Figures]]:
+        """That each quota can have had, even within a batch."""
+        so_far, found = self._so_far, []
+        for name, settlement in so_far.settlements.items():
+            shown = (settlement.revision, *so_far.episode.revisions.get(name, ()))
+            quota = Quota.read(shown[-1].quota or {}, so_far.objects.context)
+            peak = largest(*(total(each.status.used, each.elsewhere) for each in shown))
+            costs = (each.write.effect(quota, self._rules).positive for each in self.costs)
+            found.append((quota, Figures.of(quota.hard) - Figures.of(peak) - Figures.sum(costs)))
+        return found
 
     def _costs(self) -> Iterator[Cost]:
         so_far, since = self._so_far, self._settlement.since
@@ -141,7 +163,7 @@ class Charges:
             Defect.DEADLINE_MOVE_UNCHECKED: not quotas_apply(
                 old, new or {}, write.subresource, unchecked
             ),
-            Defect.REFUSAL_OVERWRITTEN: self.may_be_overwritten(write, cost.figures),
+            Defect.REFUSAL_OVERWRITTEN: self.may_be_overwritten(write),
             # A server that has yet to hear of a new quota charges it nothing.
             Tolerance.STALE_VERDICT: not (servers.alone or self._settlement.has_charged),
         }
@@ -155,11 +177,9 @@ class Charges:
         if write.author is Author.OTHER:
             return Tolerance.FOREIGN_OBJECT
         if write.author is Author.WORKLOAD:
-            asked = Figures.sum(each.figures for each in self.costs if each.is_owed)
-            may_fill = not self._peak + asked + cost.figures <= Figures.of(self._quota.hard)
             exceptions: dict[Cause, bool] = {
                 Tolerance.REPEATED_WRITE: in_part or _has_a_fixed_name(write),
-                Defect.REFUSAL_CHARGED_ON_RETRY: is_contended and may_fill,
+                Defect.REFUSAL_CHARGED_ON_RETRY: is_contended and self._may_be_refused(write),
             }
             return self._first(exceptions)
         refused = write.fate is Fate.REFUSED
@@ -185,10 +205,6 @@ def _sizes(timed: Iterable[tuple[float, Figures]]) -> Callable[[float], int]:
     ordered = sorted((at, figures.size) for at, figures in timed)
     totals = [0, *accumulate(size for _, size in ordered)]
     return lambda until: totals[bisect_left(ordered, (until,))]
-
-
-def _total_of(revision: Revision) -> Figures:
-    return Figures.of(revision.status.used) + Figures.of(revision.elsewhere)
 
 
 def _has_a_fixed_name(write: Write) -> bool:

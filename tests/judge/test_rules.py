@@ -157,8 +157,18 @@ RACING = {
         "+c1 other=A1 c1! . -c1 +c2 +s1 other=C0 other=A1 c2! s1!",
         "recount for refusal-overwritten",
     ),
-    "the same with no second writer": (BESIDE, "+c2 +s1 other=A1 c2! s1!", "live: admitted"),
-    "the same under one quota": ({"q": "secrets=0"}, "q<0 +s1 s1!", "live: admitted"),
+    "one that a roomy quota is not charged for either": (
+        BESIDE | {"roomy": "secrets=9"},
+        "+c1 other=A1 c1! . -c1 +c2 +s1 other=C0 other=A1 c2! s1!",
+        "recount for refusal-overwritten",
+    ),
+    "a missing charge where nothing could refuse": (
+        BESIDE | NINE,
+        "+c1 other=A1 c1! . -c1 +c2 +s1 other=C0 other=A1 c2! s1!",
+        "did not charge",
+    ),
+    "a refusal lost with no second writer": (BESIDE, "+c2 +s1 other=A1 c2! s1!", "live: admitted"),
+    "a refusal lost under one quota": ({"q": "secrets=0"}, "q<0 +s1 s1!", "live: admitted"),
 }
 
 
