@@ -105,7 +105,7 @@ def _of_room(lifecycle: Lifecycle, action: ToolWrite) -> Iterator[Doubt]:
     """What may make a workload need room for more pods, or at another time."""
     at, manifest, plan = action.at, action.manifest, lifecycle.plan
     if at in lifecycle.uncounted:
-        yield Doubt("unknown-nodes", "it has a pod on each of some nodes", "give --nodes")
+        yield Doubt("unknown-nodes", "its number of nodes is unknown", "give --nodes")
     if at.ref.group_kind in (kinds.JOB, kinds.CRON_JOB):
         job, labels = job_spec_of(manifest), dig(manifest, "metadata", "labels") or ()
         if job.get("managedBy") or (job.get("suspend") and "kueue.x-k8s.io/queue-name" in labels):
