@@ -55,6 +55,7 @@ def _audit_live(context: str, file: _Path | None, namespace: str, strict: bool) 
     from ..sources.live import Live
 
     with closing(Live(context, Path(file) if file else None)) as cluster:
+        cluster.probe_limited_resources(namespace)
         snapshot = Snapshot(cluster, namespace)
         if namespace and not snapshot.usages and cluster.namespaces(namespace) == {}:
             raise bad_input(context, f"there is no namespace {namespace}")

@@ -11,7 +11,6 @@ from ..model.defects import Defect
 from ..model.kinds import CLUSTER_QUOTA, RESOURCE_QUOTA
 from ..model.quantity import ZERO
 from ..model.quota import Quota, Status
-from ..model.release import NEWEST_KNOWN
 from ..model.unenforced import unenforced
 from ..sources.source import Source
 from .causes import likely_causes
@@ -94,7 +93,7 @@ def result_of(
     distinct = tuple(dict.fromkeys(findings))
     result = AuditResult(len(subjects), tuple(drift), distinct, tuple(skipped), checked)
     if (rules := snapshot.context.rules).is_newer_than_the_model:
-        note = f"Kubernetes {rules.release} is newer than the model, which goes by {NEWEST_KNOWN}"
+        note = f"Kubernetes {rules.caveat}"
         return replace(result, notes=(note,))
     return result
 

@@ -8,11 +8,13 @@ webhook can make a pod cost more than its template says.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
 from ..model import kinds
 from ..model.errors import MalformedQuantity, NotModelled
+from ..model.limited import LimitedResources
 from ..model.manifest import Manifest, Ref, dig, group_kind_of, items, merged, name_of, ref_of
 from ..model.quantity import quantity
 from ..model.quota import QuotaUsage
@@ -147,6 +149,9 @@ def _refusal_now(
 ) -> str:
     """Empty if they would be admitted. Where the model cannot tell, what was last said stands."""
     knows_ranges = contents.knows(kinds.LIMIT_RANGE)
+    # A dump, or a user who may send no dry run, learns of `limitedResources` only from refusals.
+    limited = (state.context.limited or LimitedResources()).with_quoted(said)
+    state = replace(state, context=replace(state.context, limited=limited))
     try:
         for manifest in creates:
             unnamed = merged(manifest, {"metadata": {"name": None}})

@@ -38,6 +38,8 @@ def opened(options: Options) -> Iterator[tuple[Source | None, str]]:
 
 
 def _plan(given: Given, options: Options, namespace: str, source: Source | None) -> DeployPlan:
+    if source:
+        source.probe_limited_resources(namespace)
     inputs = read_inputs(given, options, namespace, source)
     manifests = [each.manifest for each in inputs.objects]
     context, present = Context(released_rules(options.kube_version)), Present()

@@ -127,7 +127,7 @@ def _grounds_predicted(refusal: Refusal) -> frozenset[object]:
         return frozenset({refusal.cause})
     if refusal.cause is Cause.INVALID:
         return _invalid_fields(refusal.reasons)
-    return frozenset(_by_value(reason.text) for reason in refusal.reasons)
+    return frozenset(_by_value(reason.text.rstrip("]")) for reason in refusal.reasons)
 
 
 def _grounds_given(error: ApiError) -> frozenset[object]:

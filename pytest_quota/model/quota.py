@@ -125,12 +125,12 @@ def uncovered(
         return []
     covered = {key for quota in quotas if quota.selects(new, rules) for key in quota.hard}
     if keys := sorted(key for key in limited.keys - covered if cost.get(key)):
-        return [Refusal.because(Cause.UNCOVERED, TO_CONSUME + ",".join(keys))]
+        return [Refusal.because(Cause.UNCOVERED_KEY, TO_CONSUME + ",".join(keys))]
     # One scope of a quota is enough, even if its other scopes leave the object out.
     named = {s.name for quota in quotas for s in quota.scopes if in_scope(s, kind, new, rules)}
     scopes = [s for s in limited.scopes if s.name not in named and in_scope(s, kind, new, rules)]
     text = f"{TO_MATCH}[{' '.join(map(as_quoted, scopes))}]"
-    return [Refusal.because(Cause.UNCOVERED, text)] if scopes else []
+    return [Refusal.because(Cause.UNCOVERED_SCOPE, text)] if scopes else []
 
 
 def _unspecified(quota: Quota, pod: Manifest, rules: Rules) -> Refusal | None:

@@ -18,11 +18,17 @@ class Cause(Enum):
     CLASS = "refused by its class"
     LIMIT_RANGE = "outside a LimitRange"
     MUST_SPECIFY = "must specify"
-    UNCOVERED = "insufficient quota"
+    UNCOVERED_KEY = "insufficient quota to consume"
+    UNCOVERED_SCOPE = "insufficient quota to match"
     EXCEEDED = "exceeded quota"
 
 
-_CODES = {Cause.MALFORMED: 400, Cause.ALREADY_EXISTS: 409, Cause.INVALID: 422, Cause.UNCOVERED: 500}
+_CODES = {
+    Cause.MALFORMED: 400,
+    Cause.ALREADY_EXISTS: 409,
+    Cause.INVALID: 422,
+    Cause.UNCOVERED_SCOPE: 500,
+}
 
 
 class Reason(NamedTuple):
@@ -73,7 +79,7 @@ class Refusal:
                 return f'{kind.name}{"." if group else ""}{group} "{name}" is invalid: {why}'
             case Cause.ALREADY_EXISTS:
                 return f'{kind.resource} "{name}" already exists'
-            case Cause.UNCOVERED:
+            case Cause.UNCOVERED_SCOPE:
                 return why
             case _:
                 return f'{kind.resource} "{name}" is forbidden: {why}'

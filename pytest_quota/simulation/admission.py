@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..model import pods
 from ..model.context import Context
 from ..model.kinds import LIMIT_RANGE
 from ..model.quantity import Quantity
-from ..model.quota import Quota, unspecified
+from ..model.quota import Quota, uncovered, unspecified
 from ..model.request import Create
 from ..model.resources import Resources
 from ..model.state import NamespaceState
@@ -43,7 +44,11 @@ class Admission:
 
     def __init__(self, state: NamespaceState, quotas: Mapping[QuotaId, Quota]) -> None:
         self.quotas = quotas
-        self._ranges = NamespaceState.of(state.context, state.all_of(LIMIT_RANGE))
+        self._context = state.context
+        # It has no quotas, so none would cover a limited resource.
+        self._ranges = NamespaceState.of(
+            replace(state.context, limited=None), state.all_of(LIMIT_RANGE)
+        )
         self._judged: dict[Requested, Judgement] = {}
         self._usages: dict[Stored, Resources] = {}
         self._charges: dict[Stored, Charge] = {}
@@ -89,7 +94,9 @@ class Admission:
         verdict, varies = worst(transitions, context).verdict, admits_at_random(transitions)
         if isinstance(verdict, Refusal):
             return Judgement(None, verdict, varies)
+        own = [quota for quota_id, quota in self.quotas.items() if quota_id.namespace]
         lacking = unspecified(self.quotas.values(), verdict.manifest, context.rules)
+        lacking += uncovered(own, None, verdict.manifest, self._context)
         return Judgement(
             Stored(requested.slot, verdict.manifest), next(iter(lacking), None), varies
         )

@@ -1,9 +1,10 @@
-"""A cluster, read with GET requests alone and with whatever rights the user has."""
+"""A cluster, read with GET requests and dry runs alone, and with whatever rights the user has."""
 
 import marshal
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from itertools import chain
@@ -12,6 +13,7 @@ from pathlib import Path
 import orjson
 from urllib3.exceptions import HTTPError
 
+from ..harness.probe.limited import probe_limited_resources
 from ..kube.client import Client, path
 from ..kube.connection import Connection
 from ..kube.discovery import discover
@@ -24,6 +26,7 @@ from ..model.rules import Feature, Rules
 from ..model.usage import READ_IN_FULL
 from .source import Source, Unavailable, namespace_of
 
+_PROBE_SECONDS = 10
 # Quota reads nothing but the metadata of any other kind.
 _READ_WHOLE = {*READ_IN_FULL, *kinds.CLASSES, kinds.CLUSTER_QUOTA, APPLIED_CLUSTER_QUOTA}
 
@@ -41,6 +44,14 @@ class Live(Source):
         if Feature.EXTENDED_DEVICES in rules:
             with suppress(Unavailable):
                 self.context = self.context.with_classes(*self.objects(kinds.DEVICE_CLASS, ""))
+
+    def probe_limited_resources(self, namespace: str) -> None:
+        """It takes the right to create pods, although a dry run stores nothing."""
+        namespaces = filter(None, (namespace, self.connection.namespace(), "default"))
+        # On a connection of its own, so that a webhook which is down costs little and ends nothing.
+        with closing(Transport(self.connection, _PROBE_SECONDS)) as transport:
+            found = probe_limited_resources(Client(transport, self._client.kinds), namespaces)
+        self.context = replace(self.context, limited=found)
 
     def close(self) -> None:
         self._client.transport.close()

@@ -25,6 +25,8 @@ from ..probe.default_objects import TEMPLATE_KINDS, foreign
 from ..probe.target import Target
 from ..record import Record
 
+_UNCOVERED = (Cause.UNCOVERED_KEY, Cause.UNCOVERED_SCOPE)
+
 
 @dataclass(frozen=True)
 class Premise:
@@ -76,7 +78,7 @@ class Premise:
 
     def _insist_on_cover(self, question: Question) -> None:
         for verdict in question.verdicts(self.state):
-            if isinstance(verdict, Refusal) and verdict.cause is Cause.UNCOVERED:
+            if isinstance(verdict, Refusal) and verdict.cause in _UNCOVERED:
                 raise Lacking("unlimited resources", str(verdict.reasons[0]))
 
     def _note_others_counted_by(self, quota: Manifest) -> None:
