@@ -88,7 +88,7 @@ class _Views:
     def excusable(self, may_be_late: bool) -> Iterator[tuple[Tolerance | Defect, Iterator[View]]]:
         state, writes = self._answered.state, self._answered.writes
         if writes and any(each.charges.may_be_overwritten(writes[0]) for each in self._quotas):
-            yield Defect.REFUSAL_OVERWRITTEN, iter([self._view(replace(state, usages={}), [])])
+            yield Defect.REFUSAL_OVERWRITTEN, iter([self._view(state.without_quotas(), [])])
         if may_be_late:
             yield Tolerance.ADMISSION_CACHE_LAG, self._at_revisions(state, recent=False)
             yield Tolerance.STALE_VERDICT, map(self.at_rest, reversed(self._so_far.earlier))

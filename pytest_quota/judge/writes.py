@@ -130,7 +130,7 @@ def _as_admission_saw(attempt: Attempt, state: NamespaceState) -> list[Manifest]
         request = replace(request, manifest=merged(request.manifest, {"metadata": {"name": None}}))
     elif attempt.old:
         state = state.put(attempt.old)
-    verdicts = (verdict for verdict, _ in step(replace(state, usages={}), request))
+    verdicts = (verdict for verdict, _ in step(state.without_quotas(), request))
     return [verdict.manifest for verdict in verdicts if isinstance(verdict, Admitted)]
 
 

@@ -103,6 +103,10 @@ class NamespaceState:
         """The same objects, counted afresh by other rules."""
         return NamespaceState.of(replace(self.context, rules=rules), self)
 
+    def without_quotas(self) -> NamespaceState:
+        """To ask what admission would make of an object, if no quota refused it or were needed."""
+        return replace(self, usages={}, context=replace(self.context, limited=None))
+
     def recounted(self) -> NamespaceState:
         """After the quota controller has counted the objects again."""
         usages = {name: QuotaUsage(q, self.count(q)) for name, (q, _) in self.usages.items()}

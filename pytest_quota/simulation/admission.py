@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..model import pods
@@ -45,10 +44,7 @@ class Admission:
     def __init__(self, state: NamespaceState, quotas: Mapping[QuotaId, Quota]) -> None:
         self.quotas = quotas
         self._context = state.context
-        # It has no quotas, so none would cover a limited resource.
-        self._ranges = NamespaceState.of(
-            replace(state.context, limited=None), state.all_of(LIMIT_RANGE)
-        )
+        self._ranges = NamespaceState.of(state.context, state.all_of(LIMIT_RANGE)).without_quotas()
         self._judged: dict[Requested, Judgement] = {}
         self._usages: dict[Stored, Resources] = {}
         self._charges: dict[Stored, Charge] = {}

@@ -33,6 +33,7 @@ class Source(Protocol):
 
     def probe_limited_resources(self, namespace: str) -> None:
         """Put the API server's `limitedResources` into the context, if there is a server to ask."""
+        return
 
     def managed_fields(self, manifest: Manifest) -> list[Manifest]:
         """Who last wrote which of its fields, and when, as far as that can be read."""

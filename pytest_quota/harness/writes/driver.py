@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from ...errors import ApiError, Category, ClusterError, ClusterLost, Disagreement, Refused
@@ -192,7 +191,7 @@ class NamespaceDriver:
 
     def as_admitted(self, manifest: Manifest) -> Manifest:
         """A new object with its defaults, which is what admission would charge for."""
-        unlimited = replace(self.state.without(ref_of(manifest)), usages={})
+        unlimited = self.state.without(ref_of(manifest)).without_quotas()
         verdict = model_step(unlimited, Create(manifest, dry_run=True))[0].verdict
         return manifest if isinstance(verdict, Refusal) else verdict.manifest
 
