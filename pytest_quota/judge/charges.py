@@ -179,7 +179,7 @@ class Charges:
         if write.author is Author.WORKLOAD:
             exceptions: dict[Cause, bool] = {
                 Tolerance.REPEATED_WRITE: in_part or _has_a_fixed_name(write),
-                Defect.REFUSAL_CHARGED_ON_RETRY: is_contended and self._may_be_refused(write),
+                Defect.REFUSAL_CHARGED_ON_RETRY: is_contended and self._so_far.has_failed_create,
             }
             return self._first(exceptions)
         refused = write.fate is Fate.REFUSED

@@ -13,7 +13,7 @@ from ..model.quota import Status
 from ..model.state import NamespaceState
 from ..model.workloads import WORKLOADS
 from .figures import Figures
-from .history import Attempt, Bookmark, Change, Event, Gap, History, Revision, Settled
+from .history import Attempt, Bookmark, Change, Event, FailedCreate, Gap, History, Revision, Settled
 from .judgement import Answered, Episode, Judgement, Places, Settlement
 from .recounts import count_of
 from .revisions import Revisions
@@ -47,6 +47,8 @@ def _after(so_far: Judgement, event: Event) -> Judgement:
             return _changed(so_far, event)
         case Revision():
             return _revised(so_far, event)
+        case FailedCreate():
+            return replace(so_far, has_failed_create=True)
         case Bookmark():
             return replace(so_far, bookmark=event.at)
         case Gap():

@@ -48,6 +48,12 @@ class Revision(NamedTuple):
     """What a cluster quota's other namespaces use."""
 
 
+class FailedCreate(NamedTuple):
+    """A Kubernetes event says that quota has refused a controller. Its attempts do not show."""
+
+    at: float
+
+
 class Bookmark(NamedTuple):
     """Every revision that was written before this time is in the history."""
 
@@ -66,7 +72,7 @@ class Settled(NamedTuple):
     at: float
 
 
-Event = Attempt | Change | Revision | Bookmark | Gap | Settled
+Event = Attempt | Change | Revision | FailedCreate | Bookmark | Gap | Settled
 
 
 class Servers(NamedTuple):

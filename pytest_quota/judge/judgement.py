@@ -75,6 +75,7 @@ class Judgement:
     """The states in which it has settled, which the cache of another API server may still hold."""
     bookmark: float = -inf
     workload_written: float = -inf
+    has_failed_create: bool = False
 
     @cached_property
     def state(self) -> NamespaceState:

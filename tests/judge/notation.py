@@ -9,6 +9,7 @@
 | `q=A1`      | Admission writes the usage of q. `C` is the controller, and `U` is unknown        |
 | `q<5`       | The limit in q's spec is edited                                                   |
 | `.` `gap`   | The namespace settles; a watch cannot resume                                      |
+| `event`     | A FailedCreate event says that quota has refused a controller                     |
 
 Every quota has been counted once before the history begins.
 """
@@ -22,6 +23,7 @@ from pytest_quota.judge.history import (
     Attempt,
     Bookmark,
     Change,
+    FailedCreate,
     Gap,
     History,
     Revision,
@@ -36,6 +38,7 @@ from pytest_quota.model.manifest import merged, ref_of
 from pytest_quota.model.quota import Status
 from pytest_quota.model.request import Create
 
+MARKS = {".": Settled, "gap": Gap, "event": FailedCreate}
 WRITERS = {"A": "admission", "C": "controller", "U": "unknown"}
 
 
@@ -71,8 +74,8 @@ class Script:
         self._add(Settled)
 
     def say(self, word):
-        if word in (".", "gap"):
-            self._add(Settled if word == "." else Gap)
+        if word in MARKS:
+            self._add(MARKS[word])
         elif word[0] in "+?":
             name = word[1:]
             self._sent[name] = next(self._clock), word[0] == "?", self._stored.get(name)

@@ -62,6 +62,10 @@ LONE = {
     "one that comes and goes uncharged": (TWO, "+s1 s1! -s1", "did not charge"),
     "a workload's pod that is not charged": (PODS, "*p1 q=C1", "did not charge"),
     "a workload's pod that is charged twice": (PODS, "q=A2 *p1 q=C1", "not stored"),
+    "the same beside a conflict alone": (PODS, "q<8 q=C0 q=A2 *p1 q=C1", "not stored"),
+    "the same beside a conflict and a refusal": (
+        *(PODS, "q<8 q=C0 q=A2 *p1 event q=C1", "agreed with refusal-charged-on-retry"),
+    ),
     # Rule 4
     "a refusal where there is room": (ONE, "+s1 s1:q,1/1", "expected: admitted live: refused"),
     "a refusal that quotes too much": (ONE, f"{FIRST} +s2 s2:q,2/1", "used: secrets=2"),

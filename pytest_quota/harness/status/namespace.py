@@ -6,15 +6,16 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from math import inf
 from threading import Event
 
 from ...judge import history
 from ...judge.fold import advance
-from ...judge.history import Bookmark, Change, Gap, Revision, Servers, Settled, Writer
+from ...judge.history import Bookmark, Change, FailedCreate, Gap, Revision, Servers, Settled, Writer
 from ...judge.judgement import Judgement
 from ...kube.informer import Informer, version_of
 from ...labels import RECOUNT, SENTINEL
-from ...model.kinds import LIMIT_RANGE, RESOURCE_QUOTA, SECRET
+from ...model.kinds import EVENT, LIMIT_RANGE, RESOURCE_QUOTA, SECRET
 from ...model.manifest import GroupKind, Manifest, Ref, dig, items, name_of, ref_of
 from ...model.quota import Quota, Status
 from ...model.resources import resources
@@ -145,6 +146,11 @@ class NamespaceObserver:
             if kind == RESOURCE_QUOTA and listed:
                 self.follow([kind])
             self._take(kind, listed)
+        so_far = self.judgement
+        if not quotas_only and so_far.workload_written > -inf and not so_far.has_failed_create:
+            events = self._worker.client.list(EVENT, self.name)
+            if any("exceeded quota" in each.get("message", "") for each in events):
+                self.add(FailedCreate(so_far.now))
 
     def advance(self) -> bool:
         """Pass on what has been queued. Returns whether all that is awaited has been delivered."""

@@ -358,6 +358,8 @@ class NamespaceDriver:
         return found
 
     def _close(self) -> None:
+        with suppress(ClusterError):  # an interrupted write may have left a finalizer too
+            self.observer.advance()
         for informer in self.observer.informers:
             informer.close()
         failed = self._record.failed
