@@ -18,8 +18,7 @@ from typing import NamedTuple
 
 from ..model.admission import quotas_apply
 from ..model.defects import Defect
-from ..model.kinds import CLUSTER_QUOTA
-from ..model.manifest import dig, group_kind_of, items
+from ..model.manifest import dig, items
 from ..model.quota import Quota, unspecified
 from ..model.resources import as_pairs, largest, total
 from .answers import quota_named_in
@@ -37,13 +36,19 @@ class Cost(NamedTuple):
     """Whether admission must have charged it, and not only may have."""
 
 
+class Objection(NamedTuple):
+    why: str
+    final: bool = True
+    """Whether it stands whatever someone else's write, which we have yet to see, may cost."""
+
+
 class Charges:
     """Those of one quota in one episode. `take` each, before asking what they add up to."""
 
     def __init__(self, so_far: Judgement, quota: Quota, settlement: Settlement) -> None:
         self._so_far, self._quota, self._settlement = so_far, quota, settlement
         self._rules = so_far.objects.context.rules
-        self._is_shared = group_kind_of(settlement.revision.quota or {}) == CLUSTER_QUOTA
+        self._is_shared = settlement.revision.is_shared
         self.costs = sorted(self._costs(), key=lambda each: each.write.sent)
         self.total = Figures()
         self.sent_before = _sizes((each.write.sent, each.figures) for each in self.costs)
@@ -53,12 +58,12 @@ class Charges:
         self._sent: Counter[Figures] = Counter()
         self._sent_in_all, self._next = Figures(), 0
 
-    def objection(self, before: Revision, after: Revision) -> tuple[str, bool] | None:
-        """Why this is no charge, if it is none, and whether no unseen write could explain it."""
+    def check(self, before: Revision, after: Revision) -> Objection | None:
+        """Rule 1."""
         (hard, used), was = after.status, before.status.used
         rise = Figures.of(used) - Figures.of(was)
         if hard != before.status.hard or used.keys() != was.keys() or rise != rise.positive:
-            return "admission only adds to the usage", True
+            return Objection("admission only adds to the usage")
         while self._next < len(self.costs) and self.costs[self._next].write.sent < after.at:
             self._sent[figures := self.costs[self._next].figures] += 1
             self._sent_in_all, self._next = self._sent_in_all + figures, self._next + 1
@@ -66,9 +71,10 @@ class Charges:
             Figures.of(total(used, after.elsewhere)) - Figures.of(hard)
         ).positive.keys & rise.keys
         if over and not any(each.write.fate is Fate.UNCHECKED for each in self.costs):
-            return f"that passes the limit of {as_pairs({key: hard[key] for key in over})}", True
+            limits = as_pairs({key: hard[key] for key in over})
+            return Objection(f"that passes the limit of {limits}")
         if not (self.total + rise <= self._sent_in_all and rise.is_sum_of(self._sent)):
-            return "no writes that were still to be charged cost exactly that", False
+            return Objection("no writes that were still to be charged cost exactly that", False)
         return None
 
     def take(self, before: Revision, after: Revision) -> None:
@@ -147,9 +153,10 @@ class Charges:
         so_far = self._so_far
         quotas = [usage.quota for usage in so_far.objects.usages.values()]
         if self._is_shared:
-            specs = (each.revision.quota or {} for each in so_far.settlements.values())
-            shared = (each for each in specs if group_kind_of(each) == CLUSTER_QUOTA)
-            quotas = [Quota.read(each, so_far.objects.context) for each in shared]
+            shared = (
+                each.revision for each in so_far.settlements.values() if each.revision.is_shared
+            )
+            quotas = [Quota.read(each.quota or {}, so_far.objects.context) for each in shared]
         return sum(bool(write.effect(each, self._rules).positive) for each in quotas), len(quotas)
 
     def _why_free(self, cost: Cost) -> Cause | None:

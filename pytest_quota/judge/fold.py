@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import reduce
 from math import inf
 
-from ..model.kinds import CLASSES, CUSTOM_RESOURCE_DEFINITION, RESOURCE_QUOTA, Kind, Kinds
-from ..model.manifest import group_kind_of, ref_of
+from ..model.kinds import CLASSES, CUSTOM_RESOURCE_DEFINITION, Kind, Kinds
+from ..model.manifest import ref_of
 from ..model.quota import Status
 from ..model.state import NamespaceState
 from ..model.workloads import WORKLOADS
@@ -92,7 +92,7 @@ def _revised(so_far: Judgement, revision: Revision) -> Judgement:
     else:
         if name not in settlements:
             blank = revision._replace(status=Status({}, {}))
-            counted = so_far.counted if group_kind_of(revision.quota) == RESOURCE_QUOTA else {}
+            counted = {} if revision.is_shared else so_far.counted
             is_new = not any(revision.status)
             settlements[name] = Settlement(blank, counted, inf, is_known=is_new)
         revisions[name] = (*revisions.get(name, ()), revision)
@@ -102,7 +102,7 @@ def _revised(so_far: Judgement, revision: Revision) -> Judgement:
 def _settled(so_far: Judgement) -> Judgement:
     quotas = [Revisions(so_far, name) for name in so_far.settlements]
     # One controller counts all of the namespace's own quotas, from one cache.
-    own = [each for each in quotas if each.quota.name == each.name]
+    own = [each for each in quotas if not each.settlement.revision.is_shared]
     counted = reduce(_furthest, (each.settlement.counted for each in own), so_far.counted)
     settlements = {}
     for each in quotas:

@@ -3,7 +3,8 @@
 from typing import Literal, NamedTuple
 
 from ..model.context import Context
-from ..model.manifest import Manifest, Ref
+from ..model.kinds import CLUSTER_QUOTA
+from ..model.manifest import Manifest, Ref, group_kind_of
 from ..model.quota import Status
 from ..model.request import Create, Update
 from ..model.resources import Resources
@@ -46,6 +47,11 @@ class Revision(NamedTuple):
     writer: Writer = "unknown"
     elsewhere: Resources = {}  # noqa: RUF012  # a field, and never changed
     """What a cluster quota's other namespaces use."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is a cluster quota's."""
+        return bool(self.quota and group_kind_of(self.quota) == CLUSTER_QUOTA)
 
 
 class FailedCreate(NamedTuple):

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from ..model import recounts
 from ..model.defects import Defect
-from ..model.kinds import CLUSTER_QUOTA, POD
-from ..model.manifest import group_kind_of
+from ..model.kinds import POD
 from ..model.quantity import Quantity
 from ..model.resources import largest
 from .causes import Cause, Excuse, Patience, Tolerance
@@ -114,9 +113,8 @@ def _why_unprompted(revisions: Revisions, effect: Effect) -> Excuse | None:
         return None
     write = recounts.Write(change.old.manifest, change.new.manifest, change.subresource)
     defects = list(recounts.defects_triggered_by(write))
-    is_shared = group_kind_of(revisions.settlement.revision.quota or {}) == CLUSTER_QUOTA
     is_resize = change.subresource and write.updates(POD) and not write.changes("status", "phase")
-    if is_shared and is_resize:
+    if is_resize and revisions.settlement.revision.is_shared:
         defects.append(Defect.RESIZE_ESCAPES_CLUSTER_QUOTA)
     if defect := next((each for each in defects if each in context.rules.known_defects), None):
         return Excuse(defect, Patience.BRIEF)

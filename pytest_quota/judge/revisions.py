@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import permutations
 from typing import NamedTuple
 
 from ..model.quota import Quota
 from ..model.resources import as_pairs
-from .charges import Charges
+from .charges import Charges, Objection
 from .figures import Figures
 from .history import Revision
-from .judgement import Judgement
+from .judgement import Judgement, Places
 from .recounts import Counts, Moments
 
 _WRITERS = {"admission": "Admission", "controller": "The controller", "unknown": "A revision"}
+_NO_MOMENT = Objection("the objects have not had that usage since the last recount")
 
 
 class Shown(NamedTuple):
@@ -31,12 +31,6 @@ class Recount(NamedTuple):
     moments: Moments
 
 
-class Unexplained(NamedTuple):
-    revision: Revision
-    why: str
-    final: bool
-
-
 class Revisions:
     def __init__(self, so_far: Judgement, name: str) -> None:
         self.so_far, self.name = so_far, name
@@ -46,7 +40,7 @@ class Revisions:
         self.shown = [self._as_shown(self.settlement.revision, 0)]
         self.charges = Charges(so_far, self.shown[0].quota, self.settlement)
         self.recounts: list[Recount] = []
-        self.unexplained: Unexplained | None = None
+        self.unexplained: tuple[Revision, Objection] | None = None
         """The first that breaks a rule."""
         self._counts: Counts | None = None
         for revision in so_far.episode.revisions.get(name, ()):
@@ -73,36 +67,32 @@ class Revisions:
 
     def _explain(self, before: Revision, after: Revision) -> None:
         """The server says who wrote it. Where it does not, either rule will do."""
-        was, used = Figures.of(before.status.used), Figures.of(after.status.used)
-        no_charge = self.charges.objection(before, after)
-        if after.writer != "admission" and (no_charge or after.writer == "controller"):
+        objection = (
+            _NO_MOMENT if after.writer == "controller" else self.charges.check(before, after)
+        )
+        if objection and after.writer != "admission":
             if moments := self._moments_of(after):
-                self.recounts.append(Recount(before, after, moments))
-                # A rise that nobody signed may be a charge after all, and proves nothing.
-                is_sure = after.writer == "controller" or not no_charge or no_charge[1]
-                counted = moments.earliest if is_sure else self.settlement.counted
-                self.settlement = self.settlement._replace(
-                    counted=counted, copies=(was, used), excused=Figures()
-                )
+                # If someone else's charge could explain it too, it says nothing of the cache.
+                counted = moments.earliest if objection.final else self.settlement.counted
+                self._take_recount(Recount(before, after, moments), counted)
                 return
-            if after.writer == "controller" or not no_charge or no_charge[1]:
-                no_charge = "the objects have not had that usage since the last recount", True
-        if no_charge and after.writer == "client":
-            return
-        if no_charge and not self.unexplained:
-            why, final = no_charge
-            old, new = (
-                dict(a.items() - b.items())
-                for a, b in permutations((before.status.used, after.status.used))
-            )
-            change = f"from {as_pairs(old) or 'nothing'} to {as_pairs(new) or 'nothing'}"
-            change = change if old or new else f"to be {as_pairs(after.status.used)} still"
-            text = f"{_WRITERS[after.writer]} took the usage of {self.name} {change}, but {why}."
-            self.unexplained = Unexplained(after, text, final)
+            if after.writer == "client":
+                return
+            objection = _NO_MOMENT if objection.final else objection
+        if objection and not self.unexplained:
+            text = f"{_WRITERS[after.writer]} {_change(before, after)}, but {objection.why}."
+            self.unexplained = after, objection._replace(why=text)
         if after.writer != "controller":
             self.charges.take(before, after)
-        copies = (*self.settlement.copies, used)
+        copies = (*self.settlement.copies, Figures.of(after.status.used))
         self.settlement = self.settlement._replace(copies=copies, has_charged=True)
+
+    def _take_recount(self, recount: Recount, counted: Places) -> None:
+        self.recounts.append(recount)
+        copies = (Figures.of(recount.before.status.used), Figures.of(recount.after.status.used))
+        self.settlement = self.settlement._replace(
+            counted=counted, copies=copies, excused=Figures()
+        )
 
     def _moments_of(self, revision: Revision) -> Moments | None:
         hard, used = revision.status
@@ -117,3 +107,11 @@ class Revisions:
         hard, used = revision.status
         tracked = tuple(key for key in used if key in hard)
         return Shown(revision, replace(self.quota, hard=hard, tracked=tracked), charged)
+
+
+def _change(before: Revision, after: Revision) -> str:
+    was, used = before.status.used.items(), after.status.used.items()
+    if was == used:
+        return f"left the usage of {after.name} as it was"
+    old, new = (as_pairs(dict(each)) or "nothing" for each in (was - used, used - was))
+    return f"took the usage of {after.name} from {old} to {new}"

@@ -128,7 +128,7 @@ def _violation(
     is_idle = not (so_far.episode.attempts or so_far.recent_changes)
     headline = "status agreed, and then moved by itself" if is_idle else DIFFERS
     if revisions.unexplained:
-        revision, why, final = revisions.unexplained
+        revision, (why, final) = revisions.unexplained
         # A later recount may have mended the figures, but the revision stays wrong.
         shown = found or differences({name: _expected(revisions)}, {name: revision.status})
         final |= bool(missing)

@@ -13,8 +13,7 @@ from dataclasses import replace
 
 from ..errors import ApiError, Category
 from ..model.defects import Defect
-from ..model.kinds import CLUSTER_QUOTA
-from ..model.manifest import group_kind_of, name_of, ref_of
+from ..model.manifest import name_of, ref_of
 from ..model.quantity import ZERO
 from ..model.quota import QuotaUsage
 from ..model.resources import Resources, total
@@ -72,11 +71,13 @@ class _Views:
             made = (each.new for each in so_far.changes if each.ref == ref and each.new)
             self._old = next((each.manifest for each in made), None)
         enforced = so_far.servers.enforce_cluster_quotas
-        self._quotas = [each for each in quotas if enforced or not _is_shared(each.shown[-1])]
+        self._quotas = [
+            each for each in quotas if enforced or not each.shown[-1].revision.is_shared
+        ]
 
     def at_rest(self, state: NamespaceState) -> View:
         """With the model's own usage. That of a cluster quota needs the other namespaces too."""
-        shared = (each.shown[0] for each in self._quotas if _is_shared(each.shown[0]))
+        shared = (each.shown[0] for each in self._quotas if each.shown[0].revision.is_shared)
         return Question(self._attempt.request, self._old, [*map(_usage, shared)]), state
 
     def current(self) -> Iterator[View]:
@@ -113,10 +114,10 @@ class _Views:
         """It cannot have seen the charges of later writes, and has seen those of earlier ones."""
         charges, writes = revisions.charges, self._answered.writes
         rules, quota = self._so_far.objects.context.rules, revisions.shown[-1].quota
-        own = sum(each.effect(quota, rules).positive.size for each in writes)
-        most = charges.sent_before(self._attempt.answered) - own * (
-            not self._attempt.request.dry_run
+        own = (
+            each.effect(quota, rules).positive for each in writes if each.fate is not Fate.DRY_RUN
         )
+        most = charges.sent_before(self._attempt.answered) - Figures.sum(own).size
         is_bound = recent and not (self._is_stored or any(charges.missing))
         least = charges.stored_before(self._attempt.at) if is_bound else 0
         shown = revisions.shown
@@ -147,8 +148,8 @@ class _Views:
         return batch.is_sum_of(costs)
 
     def _view(self, state: NamespaceState, usages: list[tuple[Shown, QuotaUsage]]) -> View:
-        own = {usage.quota.name: usage for shown, usage in usages if not _is_shared(shown)}
-        shared = [usage for shown, usage in usages if _is_shared(shown)]
+        own = {usage.quota.name: usage for shown, usage in usages if not shown.revision.is_shared}
+        shared = [usage for shown, usage in usages if shown.revision.is_shared]
         question = Question(self._attempt.request, self._old, shared)
         before = question.before(state)
         return question, replace(before, usages={**before.usages, **own})
@@ -162,10 +163,6 @@ def _quotes_a_revision(write: Write, revisions: Revisions) -> bool:
     return name != revisions.quota.name or any(
         quoted.items() <= _usage(each).used.items() for each in revisions.shown
     )
-
-
-def _is_shared(shown: Shown) -> bool:
-    return group_kind_of(shown.revision.quota or {}) == CLUSTER_QUOTA
 
 
 def _usage(shown: Shown) -> QuotaUsage:

@@ -165,7 +165,8 @@ class NamespaceDriver:
 
     def recount(self, *, restore: bool = True) -> None:
         with self._record.step(Step(f"recount {self.name}", "recount", self.name)):
-            self.refresh()
+            if restore:  # at a test's end, the recount's own revision shows that all have arrived
+                self.refresh()
             self.settle()
             self.settler.recount(self.observer, restore=restore)
             self._recounted = True
