@@ -13,7 +13,7 @@ from ..model.kinds import POD
 from ..model.manifest import Manifest, dig, group_kind_of
 from ..model.rollout import Mix, Rollout, RolloutOutcome
 from ..simulation.lone import course
-from .rollout import WRONG_END, RolloutResult, Versions
+from .rollout import RolloutResult, Versions, WrongEnd
 from .watch import WorkloadWatch, failures
 
 
@@ -117,9 +117,7 @@ class DeploymentRollout:
     def _differs(self, predicted: RolloutOutcome, live: str) -> Disagreement:
         expected = "stalls" if predicted is RolloutOutcome.STALLS else "completes"
         rows = [("pods", *self._versions.mix()), ("wanted", *self._versions.desired())]
-        return Disagreement(
-            Category.ADMISSION,
-            WRONG_END,
+        return WrongEnd(
             f"expected: the rollout {expected}\n    live: it {live}",
             table(rows, "", "old", "new"),
             *(f"the new ReplicaSet says: {each}" for each in self._watch.refusals()),

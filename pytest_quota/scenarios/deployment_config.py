@@ -16,7 +16,7 @@ from ..model.state import NamespaceState
 from ..simulation.lone import course
 from ..standins.deployment_config import PHASE
 from .deployer import DeployerPod, as_predicted
-from .rollout import WRONG_END, RolloutResult, Versions
+from .rollout import RolloutResult, Versions, WrongEnd
 from .watch import WorkloadWatch, failures
 
 
@@ -124,9 +124,7 @@ class DeploymentConfigRollout:
             self._has_failed = annotation(manifest, PHASE) == "Failed"
 
     def _differs(self, expected: str, live: str) -> Disagreement:
-        return Disagreement(
-            Category.ADMISSION,
-            WRONG_END,
+        return WrongEnd(
             f"expected: the rollout {expected}\n    live: it {live}",
             table(self._steps, "old pods wanted", "new pods wanted"),
             *list(self._refusals)[:3],

@@ -7,7 +7,7 @@ from contextlib import suppress
 from secrets import token_hex
 from typing import Any, NamedTuple
 
-from ..errors import ClusterError, Lacking, Refused
+from ..errors import Category, ClusterError, Disagreement, Lacking, Refused
 from ..harness.record import Step
 from ..harness.writes.driver import NamespaceDriver
 from ..labels import VERSION
@@ -18,6 +18,13 @@ from ..model.workloads import pod_of
 from .watch import WorkloadWatch
 
 WRONG_END = "the rollout did not end as the model expects"
+
+
+class WrongEnd(Disagreement):
+    """It stalled where it should complete, or the reverse, whatever it did on its way."""
+
+    def __init__(self, *paragraphs: str) -> None:
+        super().__init__(Category.ADMISSION, WRONG_END, *paragraphs)
 
 
 class RolloutResult(NamedTuple):

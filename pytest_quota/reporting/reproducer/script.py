@@ -18,7 +18,7 @@ from ...model.kinds import NAMESPACE, Kind
 from ...model.manifest import Manifest, dig, group_kind_of, merged, name_of
 from ...model.wording import CLAUSE
 from ...model.workloads import WORKLOADS
-from ...scenarios.rollout import WRONG_END
+from ...scenarios.rollout import WrongEnd
 from . import controllers, figures, writes
 from .bodies import as_yaml, namespace_like
 from .figures import Figure
@@ -132,7 +132,7 @@ def _judge_action(record: Record, error: _Failure, shell: Shell) -> Iterator[str
     step = record.steps[-1]
     if step.verb == "rollout":  # its end, and not a bound that it broke on its way
         stalled = isinstance(error, KnownDefect) and error.defect is Defect.DEPLOYMENT_CONFIG_STALLS
-        checked = stalled or str(error).startswith(WRONG_END)
+        checked = stalled or isinstance(error, WrongEnd)
     else:
         checked = step.verb in ("wait", "define") or writes.tells_apart(step)
     yield "judge" if checked or step.verb == "race" else ""
@@ -165,7 +165,9 @@ def _judge_figures(record: Record, error: _Failure, shell: Shell) -> Iterator[st
         yield from (figures.on("recount", quotas, shell), check)
     yield "expect_balance" if shared else ""
     lasted = all(figures.lasted(Figure(*each[:3], each.live), step, record) for each in found)
-    yield "agrees" if shared or (quotas and wanted and lasted) else _UNCHECKED
+    shown = shared or (quotas and wanted and lasted)
+    # What comes during a hold may have come, and been mended, between kubectl's slower steps.
+    yield "agrees" if shown and step.verb != "hold" else _UNCHECKED
 
 
 def _unblocking(steps: Sequence[Step], shell: Shell) -> Iterator[str]:
