@@ -70,11 +70,6 @@ class Private:
 
 
 @pytest.fixture
-def settings(_quota_test):
-    return _quota_test.worker.settings
-
-
-@pytest.fixture
 def private(settings):
     with ExitStack() as stack:
         yield lambda **flags: Private(stack, settings, **flags)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -109,6 +109,8 @@ class Record:
     """How often each tolerance was needed, by its id."""
     excused: Counter[str] = field(default_factory=Counter)
     """For each sort of step, how many needed an excuse that must stay rare."""
+    admission_waits: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """For quotas and for LimitRanges, the seconds until admission had seen each change."""
     histories: list[History] = field(default_factory=list)
     """What the judge was told, for each namespace."""
     stand_ins: set[str] = field(default_factory=set)
@@ -137,6 +139,15 @@ class Record:
     @property
     def latencies(self) -> list[float]:
         return [step.latency for step in self.steps if step.latency is not None]
+
+    @property
+    def delays(self) -> dict[str, list[float]]:
+        """The latencies of each sort of step, and the waits for admission."""
+        found = {f"admission sees {kind}": each for kind, each in self.admission_waits.items()}
+        for step in self.steps:
+            if step.latency is not None:
+                found.setdefault(step.sort, []).append(step.latency)
+        return found
 
     @property
     def rates(self) -> dict[str, tuple[int, int]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from time import monotonic
@@ -51,6 +52,8 @@ class Transport:
         self.retry_for = retry_for
         self.recovered_at = float("-inf")
         """When the server last came back from an outage."""
+        self.failed_writes: Counter[int] = Counter()
+        """Attempts that must be sent again, by the code of the answer, or 0 if there was none."""
         self._lost = LostTime()
         access = connection.access()
         self.server = access.server.url
@@ -94,6 +97,8 @@ class Transport:
                 return self._decoded(self._send(self._requests, method, url, payload, headers))
             except _Transient as transient:
                 away = isinstance(transient.error, HTTPError)
+                if method != "GET":
+                    self.failed_writes[getattr(transient.error, "code", 0)] += 1
                 if once and transient.arrived:
                     raise OutcomeUnknown(f"{method} {path}: {transient.error}") from None
                 raise

@@ -83,6 +83,7 @@ class Judge:
             category=error.category.value if isinstance(error, Disagreement) else "",
             defect=item.stash.get(_DEFECT, None),
             latencies=tuple(test.record.latencies) if test else (),
+            delays=test.record.delays if test else {},
             tolerances=dict(test.record.tolerances) if test else {},
             rates=test.record.rates if test else {},
             stand_ins=tuple(sorted(test.record.stand_ins)) if test else (),

@@ -79,6 +79,9 @@ def remarks(summary: Summary) -> Iterator[str]:
         yield "pods ran on the node stand-in"
     if summary.latency:
         yield f"time until status agreed: {latency_text(summary.latency)}"
+    if slowest := sorted(summary.delays.items(), key=lambda each: -each[1].median)[:3]:
+        medians = (f"{sort} {latency.median * 1000:,.0f} ms" for sort, latency in slowest)
+        yield f"slowest sorts, by median: {', '.join(medians)}"
 
 
 def bugs_in_order(summary: Summary) -> list[tuple[str, BugSummary]]:

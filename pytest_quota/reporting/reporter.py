@@ -174,6 +174,7 @@ class Reporter:
             allure_results=os.path.relpath(self._allure_results, self._folder.path.resolve()),
             target=self._target,
             latency=latency,
+            delays=Latency.by_sort([each.delays for each in results.values()]),
             tolerances=dict(sum((Counter(t.tolerances) for t in tests.values()), Counter[str]())),
             too_often=too_often(each.rates for each in results.values()),
             absent_defects=tuple(self._fixed_unawares(bugs)),

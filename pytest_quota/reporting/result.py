@@ -51,6 +51,8 @@ class Result(NamedTuple):
     """How often the harness forgave a difference, by the name of the cause."""
     rates: dict[str, tuple[int, int]] = {}  # noqa: RUF012
     """For each sort of write, how many needed an excuse that must stay rare, and of how many."""
+    delays: dict[str, list[float]] = {}  # noqa: RUF012
+    """The latencies of each sort of step, and the waits for admission."""
     figures: str = ""
     """What was expected and what was live, on one line."""
 
@@ -72,6 +74,7 @@ class Result(NamedTuple):
         return graver._replace(
             latencies=later.latencies or self.latencies,
             tolerances=later.tolerances or self.tolerances,
+            delays=later.delays or self.delays,
             rates=later.rates or self.rates,
         )
 

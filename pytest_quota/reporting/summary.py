@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from math import ceil
@@ -39,6 +39,12 @@ class Latency:
             return None
         figures = (ranked[ceil(len(ranked) * share / 100) - 1] for share in (50, 95, 100))
         return Latency(len(ranked), *(round(figure, 4) for figure in figures))
+
+    @staticmethod
+    def by_sort(tests: Sequence[Mapping[str, Sequence[float]]]) -> dict[str, Latency]:
+        sorts = sorted({sort for test in tests for sort in test})
+        found = {sort: Latency.of([s for t in tests for s in t.get(sort, ())]) for sort in sorts}
+        return {sort: latency for sort, latency in found.items() if latency}
 
 
 @dataclass(frozen=True)
@@ -157,6 +163,8 @@ class Summary:
     """That folder, relative to this file's."""
     target: ClusterSummary | None
     latency: Latency | None
+    delays: dict[str, Latency] = field(default_factory=dict)
+    """The same for each sort of action, and how long admission took to see a change."""
     tolerances: dict[str, int] = field(default_factory=dict)
     too_often: dict[str, tuple[int, int]] = field(default_factory=dict)
     """The sorts of write that needed a tolerance too often: how many did, and of how many."""

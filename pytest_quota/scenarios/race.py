@@ -14,7 +14,7 @@ from ..harness.record import Step, without_values
 from ..harness.writes.cache_sync import CONNECTIONS
 from ..harness.writes.controls import REPEATS
 from ..harness.writes.driver import NamespaceDriver
-from ..harness.writes.request import ApiRequest
+from ..harness.writes.request import ApiRequest, Route
 from ..harness.writes.safety import check_patch
 from ..harness.writes.sending import send
 from ..judge.answers import Answer
@@ -40,19 +40,29 @@ class RacingWrite(NamedTuple):
 
     @staticmethod
     def create(
-        driver: NamespaceDriver, manifest: Mapping[str, Any], *, dry_run: bool = False
+        driver: NamespaceDriver,
+        manifest: Mapping[str, Any],
+        *,
+        dry_run: bool = False,
+        via: Route = "",
     ) -> RacingWrite:
-        request = ApiRequest(sent := driver.addressed(manifest), dry_run=dry_run)
+        request = ApiRequest(sent := driver.addressed(manifest), dry_run=dry_run, via=via)
         return RacingWrite(
             driver, request, Question(request.modelled(driver.effective(sent)), None)
         )
 
     @staticmethod
     def patch(
-        driver: NamespaceDriver, old: Manifest, patch: Manifest, part: str, *, dry_run: bool = False
+        driver: NamespaceDriver,
+        old: Manifest,
+        patch: Manifest,
+        part: str,
+        *,
+        dry_run: bool = False,
+        via: Route = "",
     ) -> RacingWrite:
         check_patch(old, patch, part := driver.route_for(old, part), driver.test)
-        request = ApiRequest(merged(old, patch), patch, part, dry_run)
+        request = ApiRequest(merged(old, patch), patch, part, dry_run, via)
         return RacingWrite(driver, request, Question(request.modelled(request.new), old))
 
     def send(self) -> Answer:
@@ -72,14 +82,17 @@ class Race:
         creates: Sequence[Placed],
         deletes: Sequence[Placed] = (),
         patches: Sequence[Edit] = (),
+        dry_runs: Sequence[Placed] = (),
+        via: Route = "",
     ) -> None:
-        self._creates = [RacingWrite.create(driver, manifest) for driver, manifest in creates]
+        self._creates = [RacingWrite.create(*each, via=via) for each in creates]
+        self._dry_runs = [RacingWrite.create(*each, dry_run=True, via=via) for each in dry_runs]
         self._deletes = [(driver, driver.here(obj)) for driver, obj in deletes]
         self._patches = [
-            RacingWrite.patch(driver, driver.get(obj), dict(patch), part)
+            RacingWrite.patch(driver, driver.get(obj), dict(patch), part, via=via)
             for driver, obj, patch, part in patches
         ]
-        self._writes = [*self._creates, *self._patches]
+        self._writes, self._via = [*self._creates, *self._patches, *self._dry_runs], via
         self._subjects = [*((w.driver, w.request.new) for w in self._writes), *self._deletes]
         self._drivers = list(dict.fromkeys(driver for driver, _ in self._subjects))
 
@@ -146,9 +159,9 @@ class Race:
                 )
         if len(admitted) < fewest and not self._patches:
             # The judge has found that repeats took this room. Now that status agrees, it is there.
-            for write, _ in refused:
+            for write in (write for write, _ in refused if not write.request.dry_run):
                 with suppress(Refused):
-                    admitted.append(write.driver.create(write.request.new))
+                    admitted.append(write.driver.create(write.request.new, via=self._via))
         return admitted
 
     def _step(self) -> Step:
@@ -157,11 +170,14 @@ class Race:
             return without_values(body) if group_kind_of(manifest) == SECRET else body
 
         title = f"race {len(self._creates)} creates and {len(self._deletes)} deletes"
+        title += f" and {len(self._patches)} patches" if self._patches else ""
+        title += f" and {len(self._dry_runs)} dry runs" if self._dry_runs else ""
         edits = (each.request for each in self._patches)
         return Step(
-            title + (f" and {len(self._patches)} patches" if self._patches else ""),
+            title + (self._via and f" via {self._via}"),
             "race",
             self._drivers[0].name,
+            via=self._via,
             creates=[shown(each.request.new) for each in self._creates],
             deletes=[shown(each) for _, each in self._deletes],
             patches=[(shown(e.new), shown(e.new, e.patch), e.subresource) for e in edits],
@@ -191,7 +207,7 @@ class Race:
         return sum(replay.create(each.question.request.manifest) for each in self._creates)
 
     def _send_all(self) -> list[Answer]:
-        """The answers to the creates, and then to the patches."""
+        """The answers to the creates, then to the patches, and then to the dry runs."""
         jobs: list[Callable[[], Any]] = [
             *(each.send for each in self._writes),
             *(partial(driver.client.delete, obj) for driver, obj in self._deletes),

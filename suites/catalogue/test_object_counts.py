@@ -11,10 +11,12 @@ from pytest_quota.manifests import (
     pod,
     resource_quota,
     secret,
+    service,
+    volume_claim,
     workload,
 )
 
-from ..support import hard
+from ..support import hard, refused
 from .metadata import MARKS, RELABELLED, owners, patched
 from .space import Space
 from .steps import charge, full, named, recount, release, roomy
@@ -103,6 +105,28 @@ def test_every_kind_is_charged_counted_updated_and_released(quota_namespace, cas
     for each in stored:
         quota_namespace.patch(each, RELABELLED)
     release(quota_namespace, stored)
+
+
+# Apply can create any kind. A PUT to a name that is not there creates these.
+_BY_PUT = ("endpoints", "limitranges", "leases.coordination.k8s.io", f"roles.{RBAC}")
+CREATED = {
+    "apply": KINDS
+    | {"pods": pod(), "services": service(), "persistentvolumeclaims": volume_claim("1")},
+    "put": {name: KINDS[name] for name in _BY_PUT} | {"services": service("NodePort")},
+}
+
+
+@pytest.mark.parametrize("via", CREATED)
+def test_every_verb_that_creates_a_kind_is_limited_and_charged(quota_namespace, via):
+    keys = [*(f"count/{name}" for name in CREATED[via]), "services.nodeports"]
+    quota = quota_namespace.create(resource_quota(full(keys)))
+    for written in CREATED[via].values():
+        with refused("exceeded quota"):
+            quota_namespace.create(written, via=via)
+    quota_namespace.patch(quota, hard(roomy(keys)))
+    for written in CREATED[via].values():
+        quota_namespace.create(written, via=via, dry_run=True)
+        quota_namespace.create(written, via=via)
 
 
 @CONTENTS.each()

@@ -174,6 +174,16 @@ def test_a_custom_resource_is_charged_counted_updated_and_released(quota_namespa
     release(quota_namespace, stored)
 
 
+@pytest.mark.quota_profile("extended")
+@pytest.mark.quota_needs("custom-resources")
+def test_a_custom_resource_that_apply_creates_is_limited_and_charged(quota_namespace):
+    api_version, kind, key = quota_namespace.define()
+    quota_namespace.create(resource_quota({key: "1"}))
+    quota_namespace.create(manifest(api_version, kind), via="apply")
+    with refused("exceeded quota"):
+        quota_namespace.create(manifest(api_version, kind), via="apply")
+
+
 def define_kind(namespace, kind):
     """A kind in a group of this test's own. The quota controller takes up to 30 s to find it."""
     plural, group = f"{kind.lower()}s", f"{namespace.name}.pytest-quota.io"

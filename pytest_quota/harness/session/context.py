@@ -26,6 +26,7 @@ class TestContext:
     def __init__(self, resources: TestResources) -> None:
         self.resources, self.worker, self.record = resources, resources.worker, resources.record
         self._began, self._pauses = self.worker.now(), self.worker.timeouts.pauses
+        self._failed_writes = self.worker.client.transport.failed_writes.copy()
         self._namespaces: list[NamespaceDriver] = []
         self._cluster_quotas: list[ClusterQuotaDriver] = []
 
@@ -62,6 +63,10 @@ class TestContext:
             run_controls(self.record, cluster.settler, cluster.namespaces, cluster)
         if pauses := self.worker.timeouts.pauses - self._pauses:
             self.record.tolerances[Tolerance.CONTROLLER_PAUSE.id] = pauses
+        failed = self.worker.client.transport.failed_writes - self._failed_writes
+        for code, count in failed.items():
+            cause = Tolerance.SERVER_ERROR if code >= 500 else Tolerance.UNANSWERED_WRITE
+            self.record.tolerances[cause.id] += count
 
     def fail(self) -> None:
         """Gather the evidence that goes away with the namespaces."""

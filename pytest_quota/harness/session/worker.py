@@ -53,7 +53,8 @@ class Worker:
     @cached_property
     def admission(self) -> AdmissionCacheSync:
         place = partial(self._sentinel, self.sentinel_namespace)
-        return AdmissionCacheSync(self.client, self.timeouts, place)
+        alone = self.target.cluster.api_servers == 1
+        return AdmissionCacheSync(self.client, self.timeouts, place, alone=alone)
 
     def clock(self) -> float:
         """The cluster's time in seconds. It never goes back."""

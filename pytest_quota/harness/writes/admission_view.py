@@ -9,10 +9,10 @@ from ...errors import Category, Disagreement
 from ...judge import answers
 from ...judge.question import Question
 from ...manifests import cluster_quota
-from ...model.kinds import LIMIT_RANGE, POD, SERVICE, VOLUME_CLAIM
+from ...model.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA, SERVICE, VOLUME_CLAIM
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of
 from ...model.verdict import Cause, Refusal, Verdict
-from ..session.worker import Worker
+from ..session.resources import TestResources
 from ..status.cluster_quota import ClusterQuotaObserver
 from ..status.namespace import NamespaceObserver
 from .cache_sync import PROBE_KEY, quota_probe, refusal_of
@@ -25,9 +25,10 @@ _UNKNOWN_CLASS = re.compile(r"no PriorityClass with name|pod rejected: |must sup
 
 class AdmissionView:
     def __init__(
-        self, worker: Worker, observer: NamespaceObserver, cluster: ClusterQuotaObserver | None
+        self, test: TestResources, observer: NamespaceObserver, cluster: ClusterQuotaObserver | None
     ) -> None:
-        self._worker, self._observer, self._cluster_quotas = worker, observer, cluster
+        self._worker, self._observer, self._cluster_quotas = test.worker, observer, cluster
+        self._waits = test.record.admission_waits
         self._limited: set[GroupKind] = set()
         """The kinds that a quota tracks, or did until a moment ago."""
         self._seen_quotas: int | None = 0
@@ -40,11 +41,11 @@ class AdmissionView:
         self._limited.update(kind for quota, _ in state.usages.values() for kind in quota.kinds)
         revisions = self._observer.unseen_by_admission
         if not self._limited.isdisjoint(kinds) and self._seen_quotas != revisions:
-            admission.sync_quotas()
+            self._waits[RESOURCE_QUOTA.kind].append(admission.sync_quotas())
             self._seen_quotas = revisions
         ranges = [each["metadata"]["resourceVersion"] for each in state.all_of(LIMIT_RANGE)]
         if (POD in kinds or VOLUME_CLAIM in kinds) and self._seen_ranges != ranges:
-            admission.sync_ranges()
+            self._waits[LIMIT_RANGE.kind].append(admission.sync_ranges())
             self._seen_ranges = ranges
         if self._cluster_quotas and self._cluster_quotas.enforced:
             self._sync_selection(self._cluster_quotas)

@@ -51,16 +51,26 @@ def refusal_of(client: Client, request: Manifest) -> str:
 
 
 class AdmissionCacheSync:
-    def __init__(self, client: Client, timeouts: Timeouts, place: Callable[[Manifest], Manifest]):
-        """`place` puts a manifest into the namespace that holds the sentinels."""
+    def __init__(
+        self,
+        client: Client,
+        timeouts: Timeouts,
+        place: Callable[[Manifest], Manifest],
+        *,
+        alone: bool,
+    ):
+        """`place` puts a manifest into the namespace that holds the sentinels.
+
+        `alone` says that there is known to be one API server.
+        """
         self._client, self._timeouts = client, timeouts
         self._ticks = count(2)
         self._quota = client.create(place(resource_quota({PROBE_KEY: "0"}, name=_SENTINEL)))
         self._range = client.create(place(_range_at(1)))
         self._quota_probe = place(quota_probe())
         self._range_probe = place(volume_claim("9P", name="probe"))
-        self._calibrations = _CALIBRATIONS
-        self.several_servers = len(set(_round(self._server_address))) > 1
+        self._calibrations = 0 if alone else _CALIBRATIONS
+        self.several_servers = not alone and len(set(_round(self._server_address))) > 1
         """Whether the servers gave different addresses, or one was seen to lag another."""
 
     def everywhere(self, holds: Callable[[], bool]) -> bool:
@@ -73,24 +83,26 @@ class AdmissionCacheSync:
         self.several_servers |= not agreed  # a lone server never goes back in time
         return agreed
 
-    def sync_quotas(self) -> None:
+    def sync_quotas(self) -> float:
+        """Returns for how long the cache was seen to be late, as `sync_ranges` does."""
+
         def signal(tick: int) -> None:
             status = {"hard": {PROBE_KEY: "0"}, "used": {PROBE_KEY: str(tick)}}
             self._client.patch(self._quota, {"status": status}, "status")
 
         quoted = rf"{_SENTINEL}, .*used: {PROBE_KEY}=(\w+)"
-        self._sync("ResourceQuota", signal, self._quota_probe, quoted, 0)
+        return self._sync("ResourceQuota", signal, self._quota_probe, quoted, 0)
 
-    def sync_ranges(self) -> None:
+    def sync_ranges(self) -> float:
         def signal(tick: int) -> None:
             self._client.patch(self._range, {"spec": _range_at(tick)["spec"]})
 
         quoted = r"PersistentVolumeClaim is (80000\d{4,}[kMG]?), but"
-        self._sync("LimitRanger", signal, self._range_probe, quoted, _LARGEST_CLAIM)
+        return self._sync("LimitRanger", signal, self._range_probe, quoted, _LARGEST_CLAIM)
 
     def _sync(
         self, plugin: str, signal: Callable[[int], None], probe: Manifest, quoted: str, base: int
-    ) -> None:
+    ) -> float:
         wait, first, message = self._timeouts.wait(pause=0.001), 0, ""
 
         def is_current() -> bool:
@@ -109,10 +121,12 @@ class AdmissionCacheSync:
             if attempt % 3 == 0:
                 signal(tick := next(self._ticks))
                 first = first or tick
+            late = wait.elapsed  # without the time that our own last probes take
             if self.everywhere(is_current):
                 if wait.elapsed < _QUICK:
                     self._calibrations = max(0, self._calibrations - 1)
-                return self._timeouts.answered(plugin)
+                self._timeouts.answered(plugin)
+                return late
         hint = f"Is the {plugin} admission plugin on?"
         if re.search(quoted, message):
             hint = f"The {plugin} admission plugin is on, but an API server's cache is late."

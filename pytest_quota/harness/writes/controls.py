@@ -27,6 +27,7 @@ from .driver import NamespaceDriver
 
 REPEATS = 3
 """Under load, a healthy cluster needs such an excuse for one or two writes in a hundred."""
+_COPY = "control-"
 
 
 def run_controls(
@@ -52,6 +53,22 @@ def run_controls(
     for each in forgiven:
         if each.is_deferred:
             raise each.as_known_defect()
+
+
+def latencies_again(driver: NamespaceDriver, step: Step) -> Iterator[float]:
+    """How long status takes to follow the same write to other objects. The test can go on after."""
+    steps, quotas = driver.test.record.steps, driver.state.all_of(RESOURCE_QUOTA)
+    earlier = steps[:]
+    if not step.is_write or step.group_kind in WORKLOADS:
+        return
+    for _ in range(REPEATS - 1):
+        before = len(steps)
+        _repeat_writes(driver, earlier, step)
+        own = (s for s in steps[before:] if s.sort == step.sort and s.name.startswith(_COPY))
+        yield max((each.latency or 0 for each in own), default=step.latency or 0)
+    for quota in quotas:
+        if driver.get(quota)["spec"] != quota["spec"]:
+            driver.patch(quota, {"spec": quota["spec"]})
 
 
 def _step_behind(forgiven: Forgiven, steps: Sequence[Step]) -> Step | None:
@@ -96,7 +113,7 @@ def _repeat_writes(driver: NamespaceDriver, steps: Sequence[Step], last: Step) -
         body, dry_run, via, user = step.body or {}, step.dry_run, step.via, step.user
         with suppress(Refused):
             if step.verb == "create":
-                copy = merged(body, {"metadata": {"name": None, "generateName": "control-"}})
+                copy = merged(body, {"metadata": {"name": None, "generateName": _COPY}})
                 created = driver.create(copy, dry_run=dry_run, via=via, user=user)
                 stored = stored if dry_run else created
             elif stored and step.verb == "patch":

@@ -58,7 +58,7 @@ class NamespaceDriver:
         self.settler = settler or Settler(test)
         self.observer = NamespaceObserver(test, self.name, self.settler.changed)
         self.settler.namespaces[self.name] = self.observer
-        self.admission = AdmissionView(test.worker, self.observer, self.settler.cluster)
+        self.admission = AdmissionView(test, self.observer, self.settler.cluster)
         self.obstacles = Obstacles(test, self.observer)
         self.before_last_write = self.state
         self.workloads: dict[Ref, Manifest] = {}

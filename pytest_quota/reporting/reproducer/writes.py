@@ -88,7 +88,8 @@ def race(step: Step, shell: Shell) -> Iterator[str]:
         yield from ("(", *others, "wait ) &", "others=$!")
     in_a_loop = shell.renaming({_EACH_NAME: '"$name"'})
     for (namespace, body), names in _alike(step.creates).items():
-        create = shell.command("racer", "create", "-n", namespace, "create", *_FROM_INPUT)
+        how = (*_SENDING[step.via], *_FROM_INPUT)
+        create = shell.command("racer", "create", "-n", namespace, *how)
         yield f"for name in {shell.command(*names)}; do"
         yield f"{in_a_loop.with_input(create, body)}\ndone"
     yield shell.command("expect_admitted", step.outcome["fewest"], step.outcome["most"])
