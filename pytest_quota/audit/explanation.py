@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from ..model import kinds
-from ..model.manifest import Manifest, dig
 from ..model.quota import QuotaUsage
 from ..model.resources import largest
 from ..model.state import NamespaceState
-from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, owner_of, pod_of
-from ..simulation.parts import stub
+from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, classes_named_by, owner_of
 from ..sources.source import Source
 from .contents import NamespaceContents
 from .holders import key_usages
@@ -21,8 +20,7 @@ from .result import AuditResult, NotChecked
 from .rollouts import stalling_rollouts
 from .snapshot import ObservedUsage, Snapshot
 
-_IN_THE_STATE = (kinds.LIMIT_RANGE, kinds.POD, kinds.VOLUME_CLAIM, CONTROLLER_REVISION)
-_CLASS_FIELDS = {kinds.PRIORITY_CLASS: "priorityClassName", kinds.RUNTIME_CLASS: "runtimeClassName"}
+_IN_THE_STATE = (kinds.LIMIT_RANGE, kinds.VOLUME_CLAIM, CONTROLLER_REVISION)
 
 
 def explained(result: AuditResult, snapshot: Snapshot, source: Source, strict: bool) -> AuditResult:
@@ -34,8 +32,10 @@ def explained(result: AuditResult, snapshot: Snapshot, source: Source, strict: b
     more: dict[str, list[Any]] = defaultdict(list)  # by the result's field
     for namespace, usages in sorted(by_namespace.items()):
         contents = NamespaceContents(source, namespace)
-        context = snapshot.context.with_classes(*_classes(contents))
-        objects = NamespaceState.of(context, contents.all_of(*_IN_THE_STATE, *sorted(WORKLOADS)))
+        held = contents.all_of(*_IN_THE_STATE, *sorted(WORKLOADS), kinds.POD)
+        # Few tenants may list classes, and few dumps hold them.
+        classes = (contents.all_of(kind) or classes_named_by(held, kind) for kind in kinds.CLASSES)
+        objects = NamespaceState.of(snapshot.context.with_classes(*chain(*classes)), held)
         now, later = (_with_usage(objects, usages, may_recount) for may_recount in (False, True))
         more["usage"] += key_usages(usages, contents, len(by_namespace) == 1)
         more["reclaimable"] += reclaimable(usages, contents)
@@ -49,17 +49,6 @@ def explained(result: AuditResult, snapshot: Snapshot, source: Source, strict: b
         snapshot.missing |= contents.absent
     fields: dict[str, Any] = {name: (*getattr(result, name), *more[name]) for name in more}
     return replace(result, **fields)
-
-
-def _classes(contents: NamespaceContents) -> Iterator[Manifest]:
-    """Few tenants may list classes, and few dumps hold them, but pods show what they do."""
-    pods = [*map(pod_of, contents.all_of(*sorted(WORKLOADS))), *contents.all_of(kinds.POD)]
-    for group_kind, field in _CLASS_FIELDS.items():
-        for pod in () if contents.all_of(group_kind) else pods:
-            if name := dig(pod, "spec", field):
-                overhead = (fixed := dig(pod, "spec", "overhead")) and {"podFixed": fixed}
-                yield stub(f"{group_kind.group}/v1", group_kind.kind, name, overhead=overhead)
-    yield from contents.all_of(*kinds.CLASSES)
 
 
 def _with_usage(

@@ -93,8 +93,7 @@ def result_of(
     distinct = tuple(dict.fromkeys(findings))
     result = AuditResult(len(subjects), tuple(drift), distinct, tuple(skipped), checked)
     if (rules := snapshot.context.rules).is_newer_than_the_model:
-        note = f"Kubernetes {rules.caveat}"
-        return replace(result, notes=(note,))
+        return replace(result, notes=(f"Kubernetes {rules.caveat}",))
     return result
 
 

@@ -34,12 +34,12 @@ def opened(options: Options) -> Iterator[tuple[Source | None, str]]:
 
     kubeconfig = Path(options.kubeconfig) if options.kubeconfig else None
     with closing(Live(options.kube_context, kubeconfig)) as cluster:
-        yield cluster, options.namespace or cluster.connection.namespace()
+        namespace = options.namespace or cluster.connection.namespace()
+        cluster.probe_limited_resources(namespace)
+        yield cluster, namespace
 
 
 def _plan(given: Given, options: Options, namespace: str, source: Source | None) -> DeployPlan:
-    if source:
-        source.probe_limited_resources(namespace)
     inputs = read_inputs(given, options, namespace, source)
     manifests = [each.manifest for each in inputs.objects]
     context, present = Context(released_rules(options.kube_version)), Present()

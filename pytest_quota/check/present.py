@@ -11,12 +11,18 @@ from ..model import kinds
 from ..model.cluster_quota import ClusterStatus
 from ..model.context import Context
 from ..model.errors import MalformedQuantity
-from ..model.manifest import GroupKind, Manifest, dig, group_kind_of, merged, name_of
+from ..model.manifest import GroupKind, Manifest, group_kind_of, merged, name_of
 from ..model.quota import Quota, Status
 from ..model.resources import as_pairs, as_text, increase, total
 from ..model.selection import ClusterQuotaIndex
 from ..model.usage import COMPUTE_KEYS, kinds_behind
-from ..model.workloads import CONTROLLER_REVISION, OWNS_PODS_THROUGH, WORKLOADS, owner_of, pod_of
+from ..model.workloads import (
+    CONTROLLER_REVISION,
+    OWNS_PODS_THROUGH,
+    WORKLOADS,
+    classes_named_by,
+    owner_of,
+)
 from ..simulation.cluster import Existing
 from ..simulation.parts import stub
 from ..simulation.webhooks import WEBHOOKS
@@ -28,10 +34,6 @@ from .plan import Present
 _Unread = dict[tuple[str, GroupKind], str]
 _WHOLE = {*WORKLOADS, CONTROLLER_REVISION, kinds.AUTOSCALER, kinds.DEVICE_CLAIM_TEMPLATE}
 _ALWAYS = {*_WHOLE, kinds.LIMIT_RANGE, kinds.POD, kinds.VOLUME_CLAIM}
-_CLASS_FIELDS = {
-    kinds.PRIORITY_CLASS: ("scheduling.k8s.io/v1", "priorityClassName"),
-    kinds.RUNTIME_CLASS: ("node.k8s.io/v1", "runtimeClassName"),
-}
 
 
 def read_present(
@@ -129,10 +131,7 @@ def _unnamespaced(
             yield from source.objects(group_kind, "", whole=True)
         except Unavailable as error:
             unread["", group_kind] = str(error)
-            api_version, field = _CLASS_FIELDS.get(group_kind, ("", ""))
-            pods = (pod_of(m) if group_kind_of(m) in WORKLOADS else m for m in manifests)
-            names = {dig(pod, "spec", field) for pod in pods if group_kind_of(pod) == kinds.POD}
-            yield from (stub(api_version, group_kind.kind, n) for n in sorted(filter(None, names)))
+            yield from classes_named_by(manifests, group_kind)
 
 
 def _contents(

@@ -1,6 +1,7 @@
 """What a workload's manifest asks of its controller."""
 
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,8 +14,10 @@ from .kinds import (
     DEPLOYMENT_CONFIG,
     JOB,
     POD,
+    PRIORITY_CLASS,
     REPLICA_SET,
     REPLICATION_CONTROLLER,
+    RUNTIME_CLASS,
     SERVICE,
     STATEFUL_SET,
 )
@@ -29,6 +32,7 @@ WORKLOADS = ROLLING | {REPLICA_SET, REPLICATION_CONTROLLER, JOB, CRON_JOB}
 OWNS_PODS_THROUGH = {DEPLOYMENT: REPLICA_SET, DEPLOYMENT_CONFIG: REPLICATION_CONTROLLER}
 """Without the objects of that kind, pods cannot be told to be a workload's own."""
 
+_CLASS_FIELDS = {PRIORITY_CLASS: "priorityClassName", RUNTIME_CLASS: "runtimeClassName"}
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 
 
@@ -38,6 +42,16 @@ def pod_of(workload: Manifest) -> Manifest:
     metadata = {**(template.get("metadata") or {}), "name": name_of(workload)}
     spec = template.get("spec") or {}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def classes_named_by(manifests: Iterable[Manifest], kind: GroupKind) -> Iterator[Manifest]:
+    """What pods and workloads show of the classes of a kind that cannot be listed."""
+    for each in manifests if kind in _CLASS_FIELDS else ():
+        pod = pod_of(each) if group_kind_of(each) in WORKLOADS else each
+        if group_kind_of(pod) == POD and (name := dig(pod, "spec", _CLASS_FIELDS[kind])):
+            overhead = (fixed := dig(pod, "spec", "overhead")) and {"podFixed": fixed}
+            typed = {"apiVersion": f"{kind.group}/v1", "kind": kind.kind}
+            yield {**typed, "metadata": {"name": name}, "overhead": overhead}
 
 
 def deployer_pod(config: Manifest) -> Manifest:

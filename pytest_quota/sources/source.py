@@ -31,10 +31,6 @@ class Source(Protocol):
         """At least those of these namespaces."""
         return (each for name in namespaces for each in self.objects(group_kind, name))
 
-    def probe_limited_resources(self, namespace: str) -> None:
-        """Put the API server's `limitedResources` into the context, if there is a server to ask."""
-        return
-
     def managed_fields(self, manifest: Manifest) -> list[Manifest]:
         """Who last wrote which of its fields, and when, as far as that can be read."""
         return items(manifest, "metadata", "managedFields")

@@ -92,7 +92,7 @@ def compare(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(n, marks=pytest.mark.slow) for n in range(6, 300))]
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 300))]
 )
 def test_it_finds_what_brute_force_finds(seed):
     compare(seed)

@@ -15,6 +15,8 @@ from ..audit.tenant import Tenant
 from ..audit.test_dumps import within, write
 from ..audit.test_explanation import places
 from ..model.builders import cluster_quota, labelled, limit_range, quota, thing
+from ..rigs import tenancy
+from ..rigs.planes import own_plane
 from .policies import judged, of_class
 
 HOLED = quota("cpu=1", scopes=["NotTerminating"])
@@ -80,6 +82,18 @@ def test_a_cluster_tells_which_classes_and_kinds_exist(check, admin, context):
     tenant.create(of_class("cpu=1", "q", "In", "misspelt"))
     code, output = check("--kube-context", context, "-n", tenant.name)
     assert code == 1 and "its scopes select no pod" in output
+
+
+@pytest.mark.slow
+def test_a_class_that_the_api_server_limits_is_no_hole(check, tmp_path):
+    others = of_class("cpu=1", "q", "NotIn", "system-cluster-critical", "system-node-critical")
+    assert not judged(others).ok
+    flags = tenancy.admission_configuration(tmp_path, "privileged", tenancy.LIMITED)
+    with own_plane(api_server=flags) as (plane, admin):
+        tenant = Tenant(admin)
+        tenant.create(others)
+        options = plane.cluster.connection.options("--kube-context")
+        assert check(*options, "-n", tenant.name)[0] == 0
 
 
 def test_a_default_priority_class_leaves_no_pod_without_one():
