@@ -251,9 +251,11 @@ def run_all(admin, connection, seeds):
 
     def attempt(seed):
         try:
-            return run_one(admin, connection, seed)
+            outcome = run_one(admin, connection, seed)
         except (AssertionError, ClusterError) as error:
-            return error
+            outcome = error
+        print(f"seed {seed}: {outcome!r}".replace("\\n", "\n  "), flush=True)
+        return outcome
 
     with nodes(admin), sidecars(admin), ThreadPoolExecutor(AT_ONCE) as pool:
         outcomes = dict(zip(seeds, pool.map(attempt, seeds), strict=True))
@@ -268,8 +270,6 @@ def main(first, count):
         transport = Transport(connection)
         admin = Client(transport, discover(transport).kinds)
         tally, disagreements = run_all(admin, connection, range(first, first + count))
-    for seed, error in disagreements.items():
-        print(f"seed {seed}: {error!r}".replace("\\n", "\n"), end="\n\n")
     wrong = sum(isinstance(each, WrongFit) for each in disagreements.values())
     print(f"{count - len(disagreements)} of {count} agree, {wrong} wrong fits: {dict(tally)}")
     return bool(disagreements)
