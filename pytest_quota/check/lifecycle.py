@@ -58,7 +58,7 @@ def simulated(plan: DeployPlan) -> Lifecycle:
 
 def with_neighbours(plan: DeployPlan) -> DeployPlan:
     """Knowing how the live workloads fare without the input, which is not to blame for that."""
-    before = Lifecycle(replace(plan, inputs=Inputs([], [], []), tool="kubectl"))
+    before = Lifecycle(replace(plan, inputs=Inputs([], [], []), neighbours=None))
     ends = {at: before.failures[at][0] if at in before.failures else FOREVER for at in before.own}
     return replace(plan, neighbours=ends)
 

@@ -19,7 +19,7 @@ from ..model.quota import QuotaUsage
 from ..model.resources import Resources, as_pairs, as_text
 from ..simulation.admission import Charge, Limit, QuotaId
 from ..simulation.cluster import ControllerId
-from .lifecycle import Lifecycle, Moment, simulated
+from .lifecycle import Lifecycle, Moment, simulated, with_neighbours
 from .obstacles import Obstacle, Stuck
 from .plan import FOREVER, DeployPlan
 from .result import Fix
@@ -100,7 +100,8 @@ def _search(
     """Also whether it had to pick one of several remedies, which a later one may make needless."""
     limits, picked = dict(limits), False
     for round_ in range(_MOST_ROUNDS):
-        lifecycle = simulated(with_limits(plan, limits))
+        # Higher limits may let a live workload go further, and so take more room.
+        lifecycle = simulated(with_neighbours(with_limits(plan, limits)))
         deadlocks = next(filter(None, (_remedies(lifecycle.obstacles(m)) for m in Moment)), None)
         if deadlocks is None:
             return limits, lifecycle, picked and round_ <= _CAREFUL_ROUNDS

@@ -8,6 +8,8 @@ from ..model.defects import Defect
 from ..model.kinds import Kind
 from ..model.manifest import items
 from ..model.workloads import owner_of
+from ..simulation.cluster import ControllerId
+from ..simulation.forecast import has_rollout, next_rollout
 from ..sources.source import wake_command
 from .lifecycle import Lifecycle
 
@@ -26,12 +28,19 @@ def notes_on(lifecycle: Lifecycle, limited: bool) -> Iterator[str]:
     for at, controller in lifecycle.own.items():
         if at in lifecycle.places and controller.is_paused:
             yield f"{at.ref} is paused, so it does not roll"
-        elif at in lifecycle.deploy.stuck and at not in lifecycle.failures:
-            yield f"{at.ref} in {at.namespace} is not in the input, and is refused pods even now"
+        elif (
+            at not in lifecycle.places and at not in lifecycle.failures and _is_stuck(lifecycle, at)
+        ):
+            yield f"{at.ref} in {at.namespace} cannot roll or run, but nor can it without the input"
     yield from _on_back_off(lifecycle)
     yield from _on_quotas(lifecycle)
     if not limited:
         yield NOTHING_LIMITED
+
+
+def _is_stuck(lifecycle: Lifecycle, at: ControllerId) -> bool:
+    contention = next_rollout(lifecycle.at_rest, at) if has_rollout(lifecycle.own[at]) else None
+    return at in lifecycle.deploy.stuck or bool(contention and contention.ending.blocked)
 
 
 def _on_back_off(lifecycle: Lifecycle) -> Iterator[str]:

@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -16,6 +17,7 @@ from tempfile import TemporaryDirectory
 from pytest_quota.check import check_manifests
 from pytest_quota.check.lifecycle import simulated, with_neighbours
 from pytest_quota.check.options import Options
+from pytest_quota.check.plan import FOREVER
 from pytest_quota.check.planning import read_plan
 from pytest_quota.clusters.binaries import control_plane_programs
 from pytest_quota.clusters.embedded import control_plane
@@ -117,11 +119,15 @@ class Trial:
     def check(self):
         return check_manifests(self.path(self.deploy.objects), **self.options())
 
+    @cached_property
+    def plan(self):
+        plan = read_plan([self.path(self.deploy.objects)], Options(**self.options()))
+        return with_neighbours(replace(plan, tool=self.deploy.tool))
+
     def compare(self, result, tally):
         """The cluster admits what was predicted, and comes to rest where it was predicted to."""
         site, objects = self.site, self.deploy.objects
-        plan = read_plan([self.path(objects)], Options(**self.options()))
-        lifecycle = simulated(with_neighbours(replace(plan, tool=self.deploy.tool)))
+        lifecycle = simulated(self.plan)
         fails = bool(lifecycle.deploy.failures)
         sent = self.send(objects, FAILING_HELM_SECONDS if fails else PATIENCE)
         admitted = {f"{v.kind}/{v.name}" for v in result.verdicts if v.admitted}
@@ -156,11 +162,14 @@ class Trial:
     def prove_fit(self, result, is_sent):
         """All is admitted and finishes, and goes on doing so until every history is full."""
         site, objects = self.site, self.deploy.objects
+        # Nothing is promised for a neighbour that fails even without the deploy.
+        ends = self.plan.neighbours if self.deploy.neighbours else {}
+        failing = {str(at.ref) for at, moment in ends.items() if moment != FOREVER}
         if not is_sent and self.send(objects, PATIENCE) not in (True, set(map(title, objects))):
             raise Disagreement(f"the deploy is refused {site.said}")
         site.finish()
         keys = {key for each in result.quotas for key in each.hard}
-        everything = (*objects, *self.deploy.neighbours)
+        everything = (*objects, *(m for m in self.deploy.neighbours if title(m) not in failing))
         for _ in range(4 if any(key.endswith(".apps") for key in keys) else 1):
             for each in (each for each in everything if each["kind"] in ROLLING):
                 site.restart(each)

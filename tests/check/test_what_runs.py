@@ -77,8 +77,20 @@ def test_the_fix_for_the_whole_deploy_keeps_the_neighbours_rolling(upgrade):
     assert [(each.name, each.rollout) for each in result.workloads] == [("web", "stalls")]
 
 
+def test_the_fix_leaves_room_for_the_history_that_it_lets_a_neighbour_keep(upgrade):
+    def under(most):
+        other = workload("Deployment", name="other", revisionHistoryLimit=1)
+        held = [quota(f"count/replicasets.apps={most}"), *running(other)]
+        return upgrade(
+            held, *(workload("Deployment", name=n, revisionHistoryLimit=0) for n in "ab")
+        )
+
+    assert under(under(2).fixes[0].hard["q"]["count/replicasets.apps"]).ok
+
+
 def test_the_input_is_not_to_blame_for_what_fails_without_it(upgrade):
-    assert upgrade([quota("requests.cpu=500m secrets=1"), *running(WEB)], thing("Secret")).ok
+    result = upgrade([quota("requests.cpu=500m secrets=1"), *running(WEB)], thing("Secret"))
+    assert result.ok and "Deployment/web in default cannot roll" in result.notes[0]
     # Its history would fill the quota in the end anyway, but this stalls it at once.
     held = [quota("requests.cpu=3 count/replicasets.apps=3"), *running(WEB)]
     assert headlines(upgrade(held, limit_range(max="cpu=100m"))) == ["web a rollout stalls"]
