@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kubernetes.client import ApiClient, Configuration
 from urllib3 import BaseHTTPResponse, Retry
 
 from .authentication import authenticator_of
@@ -60,6 +59,8 @@ class Connection:
 
     def api_client(self) -> Any:
         """The official client, with our identity, trust and proxy in place of its own."""
+        from kubernetes.client import ApiClient, Configuration  # slow to load, and rarely needed
+
         access = self.access()
         client = ApiClient(Configuration(host=access.server.url))
         client.rest_client.pool_manager = _RepeatingSession(access)
@@ -67,6 +68,8 @@ class Connection:
 
     def configuration(self) -> Any:
         """The address, CA file and present token, for a program that makes its own requests."""
+        from kubernetes.client import Configuration
+
         access = self.access()
         return Configuration(
             host=access.server.url,

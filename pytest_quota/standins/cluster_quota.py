@@ -14,15 +14,13 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from threading import RLock
 
-from kubernetes.utils.quantity import parse_quantity
-
 from ..kube.client import Client
 from ..kube.informer import Informer
 from ..kube.transport import ApiError
 from ..labels import CLUSTER_QUOTA as TEST_LABEL
 from ..model.kinds import CLUSTER_QUOTA, NAMESPACE, Kind
 from ..model.manifest import GroupKind, name_of
-from .cluster_quota_usage import KIND_BY_KEY, Object, Usage, cost, figure, selects
+from .cluster_quota_usage import KIND_BY_KEY, Object, Usage, amount_of, cost, figure, selects
 from .definitions import served
 from .webhook import validating_webhook
 
@@ -168,7 +166,7 @@ class Controller:
 
 
 def _exceeded(tally: Tally, charge: Usage) -> str:
-    hard = {key: parse_quantity(tally.hard[key]) for key in charge if key in tally.hard}
+    hard = {key: amount_of(tally.hard[key]) for key in charge if key in tally.hard}
     over = sorted(key for key in hard if tally.total[key] + charge[key] > hard[key])
     columns = {"requested": charge, "used": tally.total, "limited": hard}
     figures = (

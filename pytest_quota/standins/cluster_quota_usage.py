@@ -7,8 +7,6 @@ object counts, pods' cpu and memory, and two scopes.
 from decimal import Decimal
 from typing import Any
 
-from kubernetes.utils.quantity import parse_quantity
-
 from ..labels import RECOUNT
 
 Object = dict[str, Any]
@@ -55,7 +53,7 @@ def _in_scope(scope: str, found: Object) -> bool:
 
 def _pod_total(spec: Object, side: str, name: str) -> Decimal:
     def amount(container: Object) -> Decimal:
-        return Decimal(parse_quantity(container.get("resources", {}).get(side, {}).get(name, 0)))
+        return amount_of(container.get("resources", {}).get(side, {}).get(name, 0))
 
     running = peak = Decimal(0)
     for container in spec.get("initContainers", ()):
@@ -76,6 +74,12 @@ def selects(selector: Object, namespace: Object) -> bool:
     return all(
         has.get(key) == value for wanted, has in pairs for key, value in (wanted or {}).items()
     )
+
+
+def amount_of(text: object) -> Decimal:
+    from kubernetes.utils.quantity import parse_quantity  # slow to load, and most runs never ask
+
+    return Decimal(parse_quantity(text))
 
 
 def figure(amount: Decimal) -> str:
