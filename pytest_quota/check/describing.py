@@ -156,8 +156,8 @@ class Description:
             return peak
         pods = (stored for stored, _ in before.holdings() if stored.slot == POD_SLOT)
         old = largest(*(shown(admission.usage(stored)) for stored in pods))
-        mixes = peaks_of(self._lifecycle.own[at].rolled())
-        return largest(peak, *(total(_times(old, m.old), _times(pod, m.new)) for m in mixes))
+        peaks = peaks_of(self._lifecycle.own[at].rolled())
+        return largest(peak, *(total(_times(old, m.old), _times(pod, m.new)) for m in peaks))
 
 
 def findings_of(result: CheckResult, plan: DeployPlan) -> Iterator[Finding]:

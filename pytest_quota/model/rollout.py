@@ -1,4 +1,4 @@
-"""A rollout's pace, and the room that its pods have. `controllers` says how it then goes."""
+"""A rollout's pace, and the room that its pods have. `simulation` says how it then goes."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class RolloutOutcome(Enum):
     STALLS = "stalls"
 
 
-class Mix(NamedTuple):
+class PodCounts(NamedTuple):
     """How many pods of each template exist at one moment."""
 
     old: int
@@ -40,12 +40,12 @@ class Budget(NamedTuple):
     old: Quantity
     new: Quantity
 
-    def cost(self, mix: Mix) -> Quantity:
-        return self.old * mix.old + self.new * mix.new
+    def cost(self, counts: PodCounts) -> Quantity:
+        return self.old * counts.old + self.new * counts.new
 
-    def admits(self, mix: Mix) -> bool:
+    def admits(self, counts: PodCounts) -> bool:
         """A key that new pods do not use cannot refuse them, however full it is."""
-        return not (self.new and mix.new) or self.cost(mix) <= self.room
+        return not (self.new and counts.new) or self.cost(counts) <= self.room
 
 
 class Rollout(NamedTuple):
@@ -101,14 +101,12 @@ def _scaled(share: str | None, replicas: int) -> int:
     return int(match[1]) * replicas // 100
 
 
-def budgets(
-    state: NamespaceState, old_pod: Manifest, new_pod: Manifest, running: int
-) -> list[Budget]:
-    """Every key that either pod is charged to. `state` holds `running` of the old pods."""
+def budgets(state: NamespaceState, old_pod: Manifest, new_pod: Manifest) -> list[Budget]:
+    """Every key that either pod is charged to. `state` holds none of the workload's pods."""
     found = []
     for quota, used in state.usages.values():
         old, new = (quota.charge(pod, state.context) for pod in (old_pod, new_pod))
         for key in sorted({*old, *new}):
-            room = quota.hard[key] - used[key] + old.get(key, ZERO) * running
+            room = quota.hard[key] - used[key]
             found.append(Budget(quota.name, key, room, old.get(key, ZERO), new.get(key, ZERO)))
     return found

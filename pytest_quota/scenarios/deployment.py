@@ -11,8 +11,7 @@ from ..judge.tables import table
 from ..model.defects import Defect
 from ..model.kinds import POD
 from ..model.manifest import Manifest, dig, group_kind_of
-from ..model.rollout import Mix, Rollout, RolloutOutcome
-from ..simulation.lone import course
+from ..model.rollout import PodCounts, Rollout, RolloutOutcome
 from .rollout import RolloutResult, Versions, WrongEnd
 from .watch import WorkloadWatch, failures
 
@@ -29,7 +28,7 @@ class DeploymentRollout:
         self._versions = Versions(driver, watch, workload, patch)
         self._plan = Rollout.read(self._versions.workload, driver.state.context.rules)
         self._budgets = self._versions.budgets(driver.state)
-        self._at_start = self._versions.mix()
+        self._at_start = self._versions.counts()
         self._steps = [self._versions.desired()]
         self._refusals: dict[str, None] = {}
         self._breaches: list[str] = []
@@ -37,12 +36,14 @@ class DeploymentRollout:
     def follow(self) -> RolloutResult:
         driver, watch, versions = self._driver, self._watch, self._versions
         driver.obstacles.insist_on_premise(
-            lambda state: course(self._plan, versions.budgets(state)).outcome
+            lambda state: versions.predicted(state, self._plan).outcome
         )
-        predicted, ending = course(self._plan, self._budgets).outcome, ""
+        predicted, ending = versions.predicted(driver.state, self._plan).outcome, ""
         watch.listeners.append(self._on_change)
         with driver.test.record.step(versions.begin(predicted)) as step:
-            for quiet in watch.looks(lambda: (versions.mix(), versions.desired(), watch.census())):
+            for quiet in watch.looks(
+                lambda: (versions.counts(), versions.desired(), watch.census())
+            ):
                 if self._breaches:
                     headline = f"during the rollout, {self._breaches[0]}"
                     raise Disagreement(Category.ADMISSION, headline)
@@ -87,36 +88,36 @@ class DeploymentRollout:
 
     def _on_pod(self) -> None:
         replicas, _, unavailable, _ = self._plan
-        mix, ready = self._versions.mix(), self._watch.census()[1]
+        counts, ready = self._versions.counts(), self._watch.census()[1]
         fewest = min(replicas, sum(self._at_start)) - unavailable
         if ready < fewest:
             self._breaches.append(f"{ready} pods were ready; the fewest is {fewest}")
-        if dig(self._versions.workload, "spec", "strategy", "type") == "Recreate" and all(mix):
+        if dig(self._versions.workload, "spec", "strategy", "type") == "Recreate" and all(counts):
             self._breaches.append("old and new pods existed together, despite Recreate")
 
     def _is_complete(self) -> bool:
-        end, versions = Mix(0, self._plan.replicas), self._versions
-        return versions.mix() == end == self._steps[-1] and self._watch.census()[1] == end.new
+        end, versions = PodCounts(0, self._plan.replicas), self._versions
+        return versions.counts() == end == self._steps[-1] and self._watch.census()[1] == end.new
 
     def _is_stalled(self) -> bool:
         """The controller has no move left, and quota has refused the pod that would give it one."""
-        mix, desired = self._versions.mix(), self._versions.desired()
+        counts, desired = self._versions.counts(), self._versions.desired()
         (pods, ready), plan = self._watch.census(), self._plan
         return (
             pods == ready
-            and mix.old == desired.old == max(0, plan.replicas - plan.unavailable - mix.new)
-            and mix.new < desired.new
+            and counts.old == desired.old == max(0, plan.replicas - plan.unavailable - counts.new)
+            and counts.new < desired.new
             and not self._next_fits()
             and any("exceeded quota" in each for each in self._watch.refusals())
         )
 
     def _next_fits(self) -> bool:
-        old, new = self._versions.mix()
-        return all(budget.admits(Mix(old, new + 1)) for budget in self._budgets)
+        old, new = self._versions.counts()
+        return all(budget.admits(PodCounts(old, new + 1)) for budget in self._budgets)
 
     def _differs(self, predicted: RolloutOutcome, live: str) -> Disagreement:
         expected = "stalls" if predicted is RolloutOutcome.STALLS else "completes"
-        rows = [("pods", *self._versions.mix()), ("wanted", *self._versions.desired())]
+        rows = [("pods", *self._versions.counts()), ("wanted", *self._versions.desired())]
         return WrongEnd(
             f"expected: the rollout {expected}\n    live: it {live}",
             table(rows, "", "old", "new"),

@@ -10,10 +10,9 @@ from ..harness.writes.driver import NamespaceDriver
 from ..judge.tables import table
 from ..model.defects import Defect
 from ..model.kinds import POD
-from ..model.manifest import Manifest, annotation, group_kind_of, merged, ref_of
-from ..model.rollout import Mix, Rollout, RolloutOutcome
+from ..model.manifest import Manifest, annotation, group_kind_of
+from ..model.rollout import PodCounts, Rollout, RolloutOutcome
 from ..model.state import NamespaceState
-from ..simulation.lone import course
 from ..standins.deployment_config import PHASE
 from .deployer import DeployerPod, as_predicted
 from .rollout import RolloutResult, Versions, WrongEnd
@@ -37,7 +36,7 @@ class DeploymentConfigRollout:
             Rollout.read(versions.workload, each)
             for each in (rules, rules.with_defects(Defect.DEPLOYMENT_CONFIG_STALLS))
         )
-        self._steps: list[Mix] = []
+        self._steps: list[PodCounts] = []
         self._refusals: dict[str, None] = {}
         self._has_failed = False
 
@@ -76,8 +75,8 @@ class DeploymentConfigRollout:
         """Without the known defect, and with it."""
         if (during := self._deployer.running_in(state)) is None:
             return [RolloutOutcome.STALLS] * 2
-        room = self._versions.budgets(during)
-        return [course(pace, room).outcome for pace in (self._right, self._stalling)]
+        paces = self._right, self._stalling
+        return [self._versions.predicted(during, pace).outcome for pace in paces]
 
     def _insist_on_stall(self, during: NamespaceState | None) -> str:
         """The refusal that stopped it, which must be the model's, at the model's step."""
@@ -85,30 +84,20 @@ class DeploymentConfigRollout:
             if not self._deployer.refusal:
                 raise self._differs("stalls, since its deployer pod is refused", "failed otherwise")
             return self._deployer.refusal
-        asked = course(self._stalling, self._versions.budgets(during)).asked[-1]
-        said = as_predicted(self._refusals, self._stalled(during, asked), self._versions.new_pod)
+        if not (stall := self._versions.predicted(during, self._stalling).stall):
+            raise self._differs("completes", "failed")
+        asked, stalled = stall
+        said = as_predicted(self._refusals, stalled, self._versions.new_pod)
         if asked not in self._steps or not said:
-            stall = f"stalls at {asked.old} old and {asked.new} new pods"
-            raise self._differs(stall, "failed otherwise")
+            expected = f"stalls at {asked.old} old and {asked.new} new pods"
+            raise self._differs(expected, "failed otherwise")
         return said
-
-    def _stalled(self, state: NamespaceState, asked: Mix) -> NamespaceState:
-        """With those of the pods that fit. The cluster has been rolled back since."""
-        versions, room = self._versions, self._versions.budgets(state)
-        made = 0
-        while made < asked.new and all(each.admits(Mix(asked.old, made + 1)) for each in room):
-            made += 1
-        for pod in filter(self._watch.owns, state.all_of(POD)):
-            state = state.without(ref_of(pod))
-        for number, pod in enumerate([versions.old_pod] * asked.old + [versions.new_pod] * made):
-            state = state.put(merged(pod, {"metadata": {"name": f"replica-{number}"}}))
-        return state
 
     def _await_rollback(self) -> None:
         versions, watch = self._versions, self._watch
-        restored = Mix(self._right.replicas, 0)
-        for _ in watch.looks(versions.mix, running=False):
-            made = versions.mix()
+        restored = PodCounts(self._right.replicas, 0)
+        for _ in watch.looks(versions.counts, running=False):
+            made = versions.counts()
             is_at_rest = made == restored or (not made.new and watch.refusals())
             if versions.desired() == restored and is_at_rest:
                 return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import Category, Disagreement
@@ -19,10 +19,11 @@ from ..model.kinds import (
     REPLICATION_CONTROLLER,
     VOLUME_CLAIM,
 )
-from ..model.manifest import Manifest, dig, group_kind_of, items, merged, name_of, ref_of
+from ..model.manifest import Manifest, dig, group_kind_of, items, name_of, ref_of
+from ..model.rollout import PodCounts
 from ..model.state import NamespaceState
 from ..model.workloads import owner_of, pod_of, wanted_pods
-from .replay import Replay
+from ..simulation.lone import pods_that_fit
 from .watch import WorkloadWatch, failures
 
 _KEEP_A_CONDITION = (REPLICA_SET, REPLICATION_CONTROLLER, DEPLOYMENT, DEPLOYMENT_CONFIG)
@@ -160,26 +161,7 @@ def _fitting(
         return pods.wanted
     earlier = driver.before_last_write
     made = [m for kind in (POD, VOLUME_CLAIM) for m in state.all_of(kind) if watch.owns(m)]
-    replay = Replay({driver.name: state}, {driver.name: driver.cluster_usages()})
-    replay.remove(each for each in made if not earlier.get(ref_of(each)))
-    kept = {name_of(pod) for pod in watch.pods() if earlier.get(ref_of(pod))}
-    fitting = len(kept)
-    for needed in _replicas(driver, live, pods.wanted, kept):
-        absent = (each for each in needed if not earlier.get(ref_of(each)))
-        if not all(map(replay.create, absent)):
-            break
-        fitting += 1
-    return min(fitting, pods.wanted)
-
-
-def _replicas(
-    driver: NamespaceDriver, workload: Manifest, wanted: int, kept: set[str]
-) -> Iterator[list[Manifest]]:
-    """What the controller creates for each further replica: its claims, and then its pod."""
-    pod = driver.effective(driver.here(pod_of(workload)))
-    claims = items(workload, "spec", "volumeClaimTemplates")
-    names = (f"{name_of(workload)}-{ordinal}" for ordinal in range(wanted))
-    for name in [name for name in names if name not in kept][: max(0, wanted - len(kept))]:
-        typed = {"apiVersion": "v1", "kind": VOLUME_CLAIM.kind}
-        named = [(typed | claim, f"{name_of(claim)}-{name}") for claim in claims] + [(pod, name)]
-        yield [driver.here(merged(each, {"metadata": {"name": own}})) for each, own in named]
+    undone = [each for each in made if not earlier.get(ref_of(each))]
+    kept = min(pods.wanted, sum(bool(earlier.get(ref_of(pod))) for pod in watch.pods()))
+    pod, counts = driver.effective(driver.here(pod_of(live))), PodCounts(kept, pods.wanted - kept)
+    return pods_that_fit(state, driver.cluster_usages(), live, pod, counts, undone)

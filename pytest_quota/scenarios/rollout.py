@@ -12,9 +12,10 @@ from ..harness.record import Step
 from ..harness.writes.driver import NamespaceDriver
 from ..labels import VERSION
 from ..model.manifest import Manifest, dig, merged, ref_of
-from ..model.rollout import Budget, Mix, RolloutOutcome, budgets
+from ..model.rollout import Budget, PodCounts, Rollout, RolloutOutcome, budgets
 from ..model.state import NamespaceState
 from ..model.workloads import pod_of
+from ..simulation.lone import LoneRollout, rollout_of
 from .watch import WorkloadWatch
 
 WRONG_END = "the rollout did not end as the model expects"
@@ -34,7 +35,7 @@ class RolloutResult(NamedTuple):
     """If not, quota refuses the pod that it needs to go on."""
     refusals: tuple[str, ...]
     """Each different refusal that its controller met."""
-    steps: tuple[Mix, ...]
+    steps: tuple[PodCounts, ...]
     """The numbers of old and of new pods that it asked for, each time they changed."""
 
 
@@ -75,20 +76,26 @@ class Versions:
         holder = dig(manifest, "spec", "template") or manifest
         return bool(dig(holder, "metadata", "labels", VERSION) == self._version)
 
-    def mix(self) -> Mix:
+    def counts(self) -> PodCounts:
         ages = [self.is_new(pod) for pod in self._watch.pods()]
-        return Mix(ages.count(False), ages.count(True))
+        return PodCounts(ages.count(False), ages.count(True))
 
-    def desired(self) -> Mix:
+    def desired(self) -> PodCounts:
         sizes = [
             (self.is_new(each), each["spec"]["replicas"]) for each in self._watch.controllers()
         ]
-        return Mix(*(sum(size for new, size in sizes if new == age) for age in (False, True)))
+        return PodCounts(*(sum(size for new, size in sizes if new == age) for age in (False, True)))
 
     def budgets(self, state: NamespaceState) -> list[Budget]:
+        return budgets(self._without_pods(state), self.old_pod, self.new_pod)
+
+    def predicted(self, state: NamespaceState, pace: Rollout) -> LoneRollout:
+        return rollout_of(self._without_pods(state), pace, self.old_pod, self.new_pod)
+
+    def _without_pods(self, state: NamespaceState) -> NamespaceState:
         for pod in filter(self._watch.owns, state.all_of(ref_of(self.new_pod).group_kind)):
             state = state.without(ref_of(pod))
-        return budgets(state, self.old_pod, self.new_pod, running=0)
+        return state
 
     def begin(self, predicted: RolloutOutcome) -> Step:
         if self.patch:

@@ -12,7 +12,7 @@ Pods are taken to become ready, Jobs to succeed, and refused creates to be retri
     settling    all controllers, run until none can go on
     orders      the other ways in which that can end
     forecast    a workload's next rollout
-    lone        one rollout by itself, in numbers of old and new pods
+    lone        one controller by itself, for the suites
 """
 
 from .forecast import Forecast, next_rollouts

@@ -1,59 +1,73 @@
-"""One rollout by itself, in numbers of old and new pods.
-
-This is the form in which the suites hold real controllers to the model's.
-"""
+"""One controller by itself, which is how the suites hold real controllers to the simulated ones."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import reduce
 from typing import NamedTuple
 
-from ..model.errors import NotModelled
-from ..model.manifest import ref_of
-from ..model.rollout import Budget, Mix, Rollout, RolloutOutcome
+from ..model.manifest import Manifest, ref_of
+from ..model.quota import QuotaUsage
+from ..model.rollout import PodCounts, Rollout, RolloutOutcome
+from ..model.state import NamespaceState
+from .adoption import updated
+from .cluster import ControllerId, Existing, SimulatedCluster
 from .controller import Controller, PodRevision
-from .moves import MOST_MOVES, peaks_of
+from .forecast import forecast, next_rollout
 from .parts import POD_SLOT, Requested, Stored, stub
+from .settling import settle
 
 _OWNER = stub("apps/v1", "Deployment", "")
-_POD = Stored(POD_SLOT, {})
+_AT = ControllerId("namespace", ref_of(_OWNER))
 
 
-class Course(NamedTuple):
+def pods_that_fit(
+    state: NamespaceState,
+    cluster_quotas: Sequence[QuotaUsage],
+    owner: Manifest,
+    pod: Manifest,
+    pods: PodCounts,
+    undone: Sequence[Manifest],
+) -> int:
+    """The old pods stay, and the new ones must fit. What is `undone` is taken out of `state`."""
+    rest = reduce(NamespaceState.without, map(ref_of, undone), state)
+    # Under another kind's name, a Job's pods do not finish, and in the suites they do not.
+    controller = updated(None, owner, sum(pods), rest)._replace(ref=_AT.ref)
+    holder = controller._replace(claims={Stored("", each): 1 for each in undone})
+    cluster = _alone(rest, state, cluster_quotas).enqueued(_AT, holder)
+    cluster = cluster.with_controllers(_AT.namespace, {_AT.ref: None})
+    made = {Stored(POD_SLOT, pod): pods.old}
+    revision = PodRevision(Requested(POD_SLOT, pod), started=True, size=sum(pods), made=made)
+    after = settle(cluster.enqueued(_AT, controller._replace(revisions=(revision,)))).cluster
+    return after.namespaces[_AT.namespace].controllers[_AT.ref].revisions[-1].pods
+
+
+class LoneRollout(NamedTuple):
     outcome: RolloutOutcome
-    asked: list[Mix]
-    """The pods that the controller wants at each step. If it stalls, it does so at the last."""
+    stall: tuple[PodCounts, NamespaceState] | None = None
+    """The pods that it asks for when it stalls, and the namespace with the usage of that moment."""
 
 
-def course(pace: Rollout, budgets: Sequence[Budget] = ()) -> Course:
-    def fit(*mixes: Mix) -> bool:
-        return all(budget.admits(mix) for budget in budgets for mix in mixes)
-
-    start = _rolling(pace)
-    controller = start.synced()
-    is_free = pace.surges_first or fit(*peaks_of(start), *peaks_of(controller))
-    asked: list[Mix] = []
-    for _ in range(MOST_MOVES):
-        if not (wants := controller.wants()):
-            return Course(RolloutOutcome.COMPLETES if is_free else RolloutOutcome.SLOWED, asked)
-        (want,), new = wants, controller.revisions[-1]
-        if asked[-1:] != [mix := Mix(controller.old_pods, new.size)]:
-            asked.append(mix)
-        if not fit(Mix(mix.old, new.pods + 1)):
-            return Course(RolloutOutcome.STALLS, asked)
-        controller = controller.given(want, _POD, want.copies if fit(mix) else 1).synced()
-    raise NotModelled(f"a rollout that takes more than {MOST_MOVES:,} steps")
-
-
-@lru_cache(maxsize=256)
-def peaks(pace: Rollout) -> tuple[Mix, ...]:
-    """The dearest moments when nothing holds it back."""
-    if pace.surges_first:
-        return Mix(pace.replicas, 0), *course(pace).asked
-    return tuple(peaks_of(_rolling(pace)))
+def rollout_of(
+    state: NamespaceState, pace: Rollout, old_pod: Manifest, new_pod: Manifest
+) -> LoneRollout:
+    """`state` holds none of the workload's pods."""
+    made = {Stored(POD_SLOT, old_pod): pace.replicas}
+    old = PodRevision(None, started=True, size=pace.replicas, made=made)
+    controller = Controller(
+        _AT.ref, _OWNER, pace, PodRevision(Requested(POD_SLOT, new_pod)), (old,)
+    )
+    cluster = _alone(state, state, ()).with_controllers(_AT.namespace, {_AT.ref: controller})
+    if not (contention := next_rollout(cluster, _AT)):
+        return LoneRollout(RolloutOutcome.COMPLETES)
+    if not (blocked := contention.ending.blocked.get(_AT)):
+        return LoneRollout(forecast(contention, _AT).outcome)
+    asked = PodCounts(blocked.controller.old_pods, blocked.controller.revisions[-1].size)
+    stalled = contention.ending.cluster.namespaces[_AT.namespace].state
+    return LoneRollout(RolloutOutcome.STALLS, (asked, stalled))
 
 
-def _rolling(pace: Rollout) -> Controller:
-    """All that tells one kind's rollout from another's here is in its pace."""
-    fresh = PodRevision(Requested(POD_SLOT, {}))
-    old = fresh._replace(started=True, size=pace.replicas, made={_POD: pace.replicas})
-    return Controller(ref_of(_OWNER), _OWNER, pace, fresh, (old, fresh))
+def _alone(
+    held: NamespaceState, counted: NamespaceState, cluster_quotas: Sequence[QuotaUsage]
+) -> SimulatedCluster:
+    contents = Existing(list(held), whole=False)
+    cluster = SimulatedCluster.of(held.context).opened(_AT.namespace, contents)
+    return cluster.under(_AT.namespace, counted.usages, cluster_quotas)

@@ -9,7 +9,7 @@ from ..model.kinds import CRON_JOB
 from ..model.manifest import Manifest, name_of
 from ..model.quantity import Quantity
 from ..model.quota import quota_refusals
-from ..model.rollout import Mix
+from ..model.rollout import PodCounts
 from ..model.verdict import Refusal
 from ..model.workloads import history_limit
 from .admission import Admission, Charge, Limit
@@ -188,30 +188,32 @@ def headroom(controller: Controller, admission: Admission) -> Nanos | None:
             _add(found, admission, stored, want.copies)
     if not per_pod:
         return found
-    peaks = [_at_peak(controller, admission, mix, old, per_pod) for mix in peaks_of(controller)]
+    peaks = [
+        _at_peak(controller, admission, counts, old, per_pod) for counts in peaks_of(controller)
+    ]
     for limit in peaks[0]:
         found[limit] = found.get(limit, 0) + max(0, *(peak[limit] for peak in peaks))
     return found
 
 
-def peaks_of(controller: Controller) -> list[Mix]:
+def peaks_of(controller: Controller) -> list[PodCounts]:
     """The dearest moments of the rollout that is under way. Cost is linear between them."""
     replicas, surge, *_ = controller.pace
     old, goal = sum(each.size for each in controller.revisions[:-1]), controller.final_size
     first = max(controller.revisions[-1].size, min(goal, replicas + surge - old))
-    return [Mix(old, first), Mix(min(old, replicas + surge - goal), goal)]
+    return [PodCounts(old, first), PodCounts(min(old, replicas + surge - goal), goal)]
 
 
 def _at_peak(
     controller: Controller,
     admission: Admission,
-    mix: Mix,
+    counts: PodCounts,
     old: list[PodRevision],
     per_pod: list[tuple[Stored, int]],
 ) -> Nanos:
     found: Nanos = {}
     for stored, missing in per_pod:
-        _add(found, admission, stored, max(0, missing - (controller.final_size - mix.new)))
+        _add(found, admission, stored, max(0, missing - (controller.final_size - counts.new)))
     held: Nanos = {}
     dearest: dict[str, Nanos] = {}
     for revision in old:
@@ -228,7 +230,7 @@ def _at_peak(
                         found.setdefault(limit, 0)
     for limit in found:
         each = sum(most.get(limit, 0) for most in dearest.values())
-        found[limit] += each * mix.old - held.get(limit, 0)
+        found[limit] += each * counts.old - held.get(limit, 0)
     return found
 
 

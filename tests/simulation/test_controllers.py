@@ -1,25 +1,18 @@
-from itertools import product
 from random import Random
 
 import pytest
 
 from pytest_quota.model.context import Context
 from pytest_quota.model.defects import Defect
-from pytest_quota.model.manifest import ref_of
-from pytest_quota.model.quantity import quantity
 from pytest_quota.model.request import Update
-from pytest_quota.model.rollout import Budget, Rollout
 from pytest_quota.model.rules import Rules
-from pytest_quota.model.state import NamespaceState
 from pytest_quota.model.workloads import pod_of, wanted_pods
-from pytest_quota.simulation import next_rollouts
 from pytest_quota.simulation.cluster import Existing, SimulatedCluster
-from pytest_quota.simulation.lone import course
 from pytest_quota.simulation.moves import Creation, fitting, moved
 from pytest_quota.simulation.settling import settle
 
 from ..check.applications import running
-from ..model.builders import limit_range, quota, rolling, workload
+from ..model.builders import quota, rolling, workload
 
 CONTEXT = Context(Rules.of().with_defects(Defect.DEPLOYMENT_CONFIG_STALLS))
 
@@ -39,29 +32,6 @@ def test_any_workload_says_which_pods_it_wants(kind, spec, pods):
     subject = workload(kind, "cpu=1", **spec)
     assert wanted_pods(subject) == pods
     assert pod_of(subject)["spec"]["containers"][0]["resources"] == {"requests": {"cpu": "1"}}
-
-
-@pytest.mark.parametrize("kind", ["Deployment", "DeploymentConfig"])
-def test_a_rollout_among_objects_ends_as_it_does_in_plain_numbers(kind):
-    key = "rollingUpdate" if kind == "Deployment" else "rollingParams"
-    seen = set()
-    for surge, unavailable, new, hard in product((0, 1, 3), (0, 1, 2), (1, 2, 3), range(8, 15)):
-        subject = workload(kind, replicas=4, strategy=rolling(surge, unavailable, key))
-        policies = (
-            quota(f"cpu={hard}", scopes=["NotTerminating"]),
-            limit_range(default=f"cpu={new}"),
-        )
-        state = NamespaceState.of(CONTEXT, [*policies, *running(subject, cpu="2")])
-        budget = Budget("q", "cpu", *map(quantity, (hard, 2, new)))
-        outcome = next_rollouts(state)[ref_of(subject)].outcome
-        assert outcome is course(Rollout.read(subject, CONTEXT.rules), [budget]).outcome, (
-            surge,
-            unavailable,
-            new,
-            hard,
-        )
-        seen.add(outcome)
-    assert len(seen) > 1
 
 
 def every_end(cluster, seen):
