@@ -122,6 +122,8 @@ def with_surroundings(seed):
     chances |= dict.fromkeys(CONDITIONS, 0.3) if uses_helm else {"policy change": 0.15}
     traits = {trait for trait, chance in chances.items() if random.random() < chance}
     hard, neighbours, more = dict(limit["spec"]["hard"]), [], 0
+    if uses_helm:  # which would wait for the claim to be bound, and nothing binds it here
+        traits -= {"drift"}
     if not earlier:
         traits -= {"stored values", "policy change"}
     if "generated names" not in traits or uses_helm:
