@@ -120,6 +120,8 @@ class Record:
     """What the platform changed in the test's objects, so that its own figures may not apply."""
     has_secret: bool = False
     """Whether the test has sent or been sent a Secret's values, which its failure must not show."""
+    secret_texts: set[str] = field(default_factory=set, repr=False)
+    """Those values as the test wrote them, since its source may have them too."""
     has_own_client: bool = False
     """Whether the test has `quota_api_client`, whose writes are not among its steps."""
     failed: bool = False
@@ -170,6 +172,9 @@ class Record:
         """The answer to any edit of a Secret has its values, also those that a controller gave."""
         if kind == SECRET and (is_edit or body.get("data") or body.get("stringData")):
             self.has_secret = True
+            parts = (body.get("data"), body.get("stringData"))
+            values = (each.values() if isinstance(each, dict) else [each] for each in parts if each)
+            self.secret_texts.update(str(value) for each in values for value in each)
 
     def note(self, text: str) -> None:
         if self.steps and text not in self.steps[-1].notes:

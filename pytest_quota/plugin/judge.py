@@ -22,7 +22,7 @@ from .tracebacks import source_lines, trimmed
 from .waivers import Waiver
 
 _DEFECT = pytest.StashKey[DefectRef]()
-_HAS_SECRET = pytest.StashKey[bool]()
+_HAS_SECRET = pytest.StashKey[set[str]]()
 """It outlasts a rerun, as the captured output of the first run does."""
 _PHASE = "quota_phase"
 _FAILURES = (AssertionError, Refused, pytest.fail.Exception)
@@ -56,7 +56,7 @@ class Judge:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         test = item.stash.get(TEST_CONTEXT, None)
         if test and test.record.has_secret:
-            item.stash[_HAS_SECRET] = True
+            item.stash[_HAS_SECRET] = test.record.secret_texts
         if test and call.excinfo:
             call.excinfo = trimmed(call.excinfo.value, has_secret=_HAS_SECRET in item.stash)
         report = yield
@@ -111,7 +111,7 @@ class Judge:
         if _HAS_SECRET in item.stash:
             report.sections.clear()  # the captured output
             if call.excinfo and report.failed:
-                report.longrepr = source_lines(call.excinfo.value)
+                report.longrepr = source_lines(call.excinfo.value, item.stash[_HAS_SECRET])
         return report
 
     @pytest.hookimpl(wrapper=True)

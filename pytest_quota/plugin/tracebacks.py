@@ -4,7 +4,7 @@ A value cannot be searched for, since pytest escapes, wraps, shortens and diffs 
 of a test that has had one is built anew, from the few parts that cannot hold it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from textwrap import indent
 from traceback import clear_frames, walk_tb
 from types import TracebackType
@@ -17,6 +17,8 @@ from ..model.errors import NotModelled
 
 _SELF_EXPLAINING = (AssertionError, Refused, ClusterError, NotModelled)
 _OUTCOMES = (pytest.fail.Exception, pytest.skip.Exception)
+_SHORTEST = 4
+"""A shorter value would match any word."""
 _WITHHELD = "[withheld, since this test has handled a Secret's values]"
 _WHY = (
     "This test has handled a Secret's values. pytest's introspection of the assertion, locals,\n"
@@ -38,9 +40,12 @@ def trimmed(error: BaseException, *, has_secret: bool) -> pytest.ExceptionInfo[B
     return pytest.ExceptionInfo.from_exception(error)
 
 
-def source_lines(error: BaseException) -> str:
+def source_lines(error: BaseException, secret_texts: Iterable[str]) -> str:
     """The whole report on an error that `trimmed` has given. Its first line is the summary's."""
     paragraphs: list[str] = []
+    # Source is shown as it was written, so a literal can be found in it, line by line.
+    pieces = {line.strip() for text in secret_texts for line in text.splitlines()}
+    literals = sorted((each for each in pieces if len(each) >= _SHORTEST), key=len, reverse=True)
     for each in _chain(error):
         lead = "It followed " if paragraphs else ""
         paragraphs.append(f"{lead}{type(each).__name__}: {each}")
@@ -48,9 +53,11 @@ def source_lines(error: BaseException) -> str:
         for entry in entries:
             module = entry.frame.f_globals.get("__name__", "")
             if not (_is_ours(module) or module.startswith(("_pytest.", "pluggy.", "contextlib"))):
-                statement = entry.statement if entry.frame.code.fullsource else ""
+                statement = str(entry.statement) if entry.frame.code.fullsource else ""
+                for literal in literals:
+                    statement = statement.replace(literal, "[withheld]")
                 place = f"{entry.path}:{entry.lineno + 1}: in {entry.name}"
-                paragraphs.append(f"{place}\n{indent(str(statement), '    ')}")
+                paragraphs.append(f"{place}\n{indent(statement, '    ')}")
     return "\n\n".join([*paragraphs, _WHY])
 
 

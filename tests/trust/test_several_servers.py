@@ -61,7 +61,7 @@ def test_a_stale_verdict_is_forgiven_once_and_counted(
         connection = stack.enter_context(servers.balancer(tmp_path, "request", pick=pick))
         result = run(tmp_path, test, *options, connection=connection)
     assert result.outcomes == {f"suites/{test}": outcome}, result.output
-    assert ("stale-verdict (1)" in result.output) == tolerated, result.output
+    assert (f"stale-verdict ({stale_sends})" in result.output) == tolerated, result.output
 
 
 @pytest.mark.parametrize("bug", founding.REPORTS)
