@@ -129,6 +129,19 @@ def test_a_founding_bug_shows_only_where_it_is(mutant, founding, sh, plane, up, 
     assert right.code == 0, right.output
 
 
+def test_the_manuals_example(sh, plane, tmp_path):
+    manual, connection = (HERE.parents[1] / "docs/reports.md").read_text(), plane.cluster.connection
+    arguments = re.search(r"^\$ pytest-quota run (.*)", manual, re.M)[1].split()
+    assert runs.run(tmp_path, *arguments, connection=connection).code == 1
+    (file,) = scripts_in(tmp_path).values()
+    ended = sh(file, connection, TIMEOUT="2")
+    assert ended.code == 1, ended.output
+    assert (
+        re.search(r"^patch Service/service-1\n  .*?differs.*?\n", manual, re.M | re.S)[0]
+        in ended.output
+    )
+
+
 @pytest.fixture(scope="module")
 def own(plane, tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
