@@ -17,7 +17,7 @@ from pytest_quota.kube.informer import Informer
 from pytest_quota.kube.transport import ApiError
 from pytest_quota.kube.waiting import Wait
 from pytest_quota.model import kinds
-from pytest_quota.model.manifest import dig, merged, name_of
+from pytest_quota.model.manifest import dig, items, merged, name_of
 from pytest_quota.model.quantity import quantity
 from pytest_quota.model.resources import resources
 
@@ -159,9 +159,11 @@ class Site(Tenant):
     def wake(self):
         """Refused controllers back off for minutes. An edit makes them try again at once."""
         mark = {"metadata": {"annotations": {"wake": str(next(self._ticks))}}}
-        for kind in (kinds.REPLICA_SET, *(set(WORKLOADS[1:]) & self.kinds)):
+        for kind in (kinds.REPLICA_SET, *(set(WORKLOADS) & self.kinds)):
             for each in self.list(kind):
-                if not _has_finished(each):
+                reasons = {c.get("reason") for c in items(each, "status", "conditions")}
+                is_own = kind != kinds.DEPLOYMENT or "ReplicaSetCreateError" in reasons
+                if is_own and not _has_finished(each):
                     with suppress(ApiError):  # it has been deleted meanwhile
                         self.admin.patch(each, mark)
         return monotonic()
