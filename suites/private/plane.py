@@ -12,13 +12,15 @@ from pytest_quota.kube.client import Client
 from pytest_quota.kube.discovery import discover
 from pytest_quota.kube.transport import Transport
 from pytest_quota.kube.waiting import Wait
-from pytest_quota.manifests import config_map, manifest, merged, resource_quota
+from pytest_quota.manifests import config_map, manifest, merged, resource_quota, storage_class
 from pytest_quota.model.manifest import dig, group_kind_of
 
 from ..support import name
 from .webhook import INTERCEPTED, webhook
 
 NEVER = "1h"
+EXPANDABLE = "expandable"
+"""The name of a storage class."""
 _START = 120  # seconds
 _NO_ACCOUNTS = "--disable-admission-plugins=ServiceAccount"  # so that pods wait for none
 _NEEDED = (
@@ -43,6 +45,7 @@ class Plane:
         stack.callback(transport.close)
         self.client = Client(transport, discover(transport).kinds)
         self.client.create(stack.enter_context(webhook(self._servers.folder, self._allows)))
+        self.client.create(storage_class(EXPANDABLE, allowVolumeExpansion=True))
         place = partial(_placed, "default")
         self.admission = AdmissionCacheSync(
             self.client, Timeouts(self.client, self.timeout, place), place, alone=True

@@ -12,16 +12,18 @@ from time import monotonic
 
 import pytest
 
-from pytest_quota.manifests import config_map, pod, service
+from pytest_quota.manifests import config_map, pod, resized, service, volume_claim
 
 from ..support import cpu, hard
 from . import PRIVATE
-from .plane import answer_to
+from .plane import EXPANDABLE, answer_to
 
 pytestmark = [pytest.mark.quota_profile("core"), *PRIVATE]
 
 ADMISSION = "system:apiserver"
 CONTROLLER = "system:serviceaccount:kube-system:resourcequota-controller"
+LONGEST_HOLD = 2
+"""Seconds. Admission gives up on a request after ten."""
 FAILURE = object()
 """In place of another writer: the write of the status fails."""
 
@@ -38,21 +40,64 @@ def put(namespace):
     return partial(namespace.client.put, namespace.placed(service("NodePort")))
 
 
+def editing(namespace, stored, edit, subresource=""):
+    namespace.client.await_cached(stored)  # or the server may try the edit twice
+    return partial(namespace.client.patch, stored, edit, subresource, once=True)
+
+
 def patch(namespace):
     """The Service keeps its type, so this prompts no recount."""
     stored = namespace.create(service("LoadBalancer", allocateLoadBalancerNodePorts=False))
-    edit = {"spec": {"allocateLoadBalancerNodePorts": True}}
-    namespace.client.await_cached(stored)  # or the server may try the edit twice
-    return partial(namespace.client.patch, stored, edit, once=True)
+    return editing(namespace, stored, {"spec": {"allocateLoadBalancerNodePorts": True}})
 
 
-# Each prepares a request that costs 1 of its key.
+def resize(namespace):
+    stored = namespace.create(pod(requests={"cpu": "0", "memory": "1Mi"}))
+    edit = resized(stored, "app-0", {"cpu": "1", "memory": "1Mi"})
+    return editing(namespace, stored, edit, "resize")
+
+
+def expand(namespace):
+    claim = namespace.create(volume_claim("1", EXPANDABLE))
+    stored = namespace.client.patch(claim, {"status": {"phase": "Bound"}}, "status")
+    return editing(namespace, stored, {"spec": {"resources": {"requests": {"storage": "2"}}}})
+
+
+class Writes:
+    """Requests that each cost 1 of a key. Figures leave out what was there before them."""
+
+    def __init__(self, namespace, prepare, key, there=0):
+        self._namespace, self._prepare, self._key, self._there = namespace, prepare, key, there
+        self._base = 0
+
+    def prepared(self):
+        self._base += self._there
+        return self._prepare(self._namespace)
+
+    def quota(self, limit, used=0):
+        quota = self._namespace.quota({self._key: str(self._base + limit)})
+        if used or self._base:  # the first count may have missed the newest objects
+            self.using(used)(quota)
+            self._namespace.plane.admission.sync_quotas()
+        return quota
+
+    def using(self, amount):
+        """What another API server's admission, or a recount, would write."""
+        return partial(self._namespace.write_status, used={self._key: str(self._base + amount)})
+
+    def used(self, quota):
+        return int(self._namespace.used(quota)[self._key]) - self._base
+
+
 REQUESTS = {
     "post": (post, "requests.cpu"),
     "apply": (apply, "pods"),
     "put": (put, "services"),
     "patch": (patch, "services.nodeports"),
+    "expand": (expand, "requests.storage", 1),
+    "resize": (resize, "requests.cpu"),
 }
+_NEEDS = {"resize": pytest.mark.quota_needs("resize-subresource")}
 
 
 @pytest.fixture
@@ -60,11 +105,9 @@ def namespace(plane):
     return plane.namespace(intercepted=True)
 
 
-@pytest.fixture(params=REQUESTS)
-def write(request, namespace):
-    """A request that is ready to be sent, and its key."""
-    prepare, key = REQUESTS[request.param]
-    return prepare(namespace), key
+@pytest.fixture(params=[pytest.param(each, marks=_NEEDS.get(each, ())) for each in REQUESTS])
+def writes(request, namespace):
+    return Writes(namespace, *REQUESTS[request.param])
 
 
 def interpose(namespace, writer, others):
@@ -75,11 +118,8 @@ def interpose(namespace, writer, others):
     others = list(others)
 
     def allows(request):
-        if (
-            request["userInfo"]["username"] != writer
-            or not request.get("subResource")
-            or not others
-        ):
+        sender, kind = request["userInfo"]["username"], request["kind"]["kind"]
+        if (sender, kind) != (writer, "ResourceQuota") or not others:
             return True
         if (other := others.pop(0)) is FAILURE:
             return False
@@ -99,38 +139,28 @@ def relabelling(namespace):
     return relabel
 
 
-def using(namespace, key, amount):
-    """What another API server's admission would write."""
-    return lambda quota: namespace.write_status(quota, used={key: str(amount)})
-
-
 @pytest.mark.parametrize("conflicts", [1, 3])
-def test_a_few_conflicts_do_not_reach_the_client(namespace, write, conflicts):
-    send, key = write
-    quota = namespace.quota({key: "1"})
+def test_a_few_conflicts_do_not_reach_the_client(namespace, writes, conflicts):
+    send, quota = writes.prepared(), writes.quota(1)
     to_come = interpose(namespace, ADMISSION, [relabelling(namespace)] * conflicts)
-    assert (answer_to(send), namespace.used(quota), to_come) == ("admitted", {key: "1"}, [])
+    assert (answer_to(send), writes.used(quota), to_come) == ("admitted", 1, [])
 
 
-@pytest.mark.parametrize("earlier", [0, 2], ids=["at-once", "after-conflicts"])
 @pytest.mark.parametrize(
-    ("taken", "answer"), [(2, "admitted"), (3, "refused")], ids=["room-left", "room-used-up"]
+    ("conflicts", "taken", "answer"),
+    [(0, 2, "admitted"), (0, 3, "refused"), (2, 3, "refused")],
+    ids=["room-left", "room-used-up", "used-up-at-the-last-try"],
 )
-def test_another_writers_charge_counts(namespace, write, earlier, taken, answer):
-    send, key = write
-    quota = namespace.quota({key: "3"})
-    others = [*[relabelling(namespace)] * earlier, using(namespace, key, taken)]
-    interpose(namespace, ADMISSION, others)
-    assert (answer_to(send), namespace.used(quota)) == (answer, {key: "3"})
+def test_another_writers_charge_counts(namespace, writes, conflicts, taken, answer):
+    send, quota = writes.prepared(), writes.quota(3)
+    interpose(namespace, ADMISSION, [*[relabelling(namespace)] * conflicts, writes.using(taken)])
+    assert (answer_to(send), writes.used(quota)) == (answer, 3)
 
 
-def test_a_release_in_between_is_kept(namespace, write):
-    send, key = write
-    quota = namespace.quota({key: "9"})
-    using(namespace, key, 5)(quota)
-    namespace.plane.admission.sync_quotas()
-    interpose(namespace, ADMISSION, [using(namespace, key, 2)])
-    assert (answer_to(send), namespace.used(quota)) == ("admitted", {key: "3"})
+def test_a_release_in_between_is_kept(namespace, writes):
+    send, quota = writes.prepared(), writes.quota(9, used=5)
+    interpose(namespace, ADMISSION, [writes.using(2)])
+    assert (answer_to(send), writes.used(quota)) == ("admitted", 3)
 
 
 @pytest.mark.parametrize("edit", ["lowered", "added"])
@@ -167,7 +197,8 @@ def test_each_of_several_quotas_is_charged_once(namespace, met):
 def test_either_of_two_quotas_can_fill_up_in_between(namespace, position):
     for _ in range(2):
         namespace.quota({"pods": "1"})
-    interpose(namespace, ADMISSION, [*[lambda _: None] * position, using(namespace, "pods", 1)])
+    filling = partial(namespace.write_status, used={"pods": "1"})
+    interpose(namespace, ADMISSION, [*[lambda _: None] * position, filling])
     assert answer_to(post(namespace)) == "refused"
 
 
@@ -186,32 +217,79 @@ def test_one_failed_charge_does_not_reach_the_client(namespace):
     assert (answer_to(post(namespace)), namespace.used(quota)) == ("admitted", {"pods": "1"})
 
 
-@pytest.mark.parametrize("taken", [0, 2, 5])
-def test_a_batch_shares_the_room_that_is_left(plane, namespace, taken):
-    """Requests that arrive while admission writes are judged together, and charged in one write."""
-    quota, held, arrived = namespace.quota({"pods": "6"}), Event(), Semaphore(0)
-    sends = [partial(post(namespace), dry_run=each == "d") for each in "cdccdcc"]
+def as_a_batch(namespace, first, sends, other):
+    """The answers to `sends`, which arrive while admission is writing the charge of `first`.
+
+    Admission judges them together, and charges them in one write, before which `other` is called.
+    """
+    held, arrived = Event(), Semaphore(0)
 
     def gather(_):
         held.set()
+        deadline = monotonic() + LONGEST_HOLD
         for _ in range(1 + len(sends)):
-            arrived.acquire(timeout=plane.timeout)
+            arrived.acquire(timeout=max(0, deadline - monotonic()))
 
     def allows(request):
-        if request["kind"]["kind"] == "Pod":
+        if request["kind"]["kind"] != "ResourceQuota":
             arrived.release()
         return interposed(request)
 
-    other = using(namespace, "pods", 1 + taken) if taken else relabelling(namespace)
     interpose(namespace, ADMISSION, [gather, other])
-    interposed = plane.hooks[namespace.name]
+    interposed = namespace.plane.hooks[namespace.name]
     namespace.intercept(allows)
     with ThreadPoolExecutor(1 + len(sends)) as pool:
-        first = pool.submit(answer_to, post(namespace))
-        held.wait(plane.timeout)
-        answers = {*pool.map(answer_to, sends), first.result()}
-    assert answers <= {"admitted", "refused"}
-    assert (len(namespace.all(pod())), namespace.used(quota)) == (6 - taken, {"pods": "6"})
+        answer = pool.submit(answer_to, first)
+        held.wait(namespace.plane.timeout)
+        answers = list(pool.map(answer_to, sends))
+    assert answer.result() == "admitted"
+    return answers
+
+
+@pytest.mark.parametrize("taken", [0, 2], ids=["no-conflict", "room-taken"])
+def test_a_batch_shares_the_room_that_is_left(namespace, writes, taken):
+    first, *sends = (writes.prepared() for _ in range(6))
+    quota = writes.quota(1 + 3 + taken)
+    other = writes.using(1 + taken) if taken else lambda _: None
+    answers = Counter(as_a_batch(namespace, first, sends, other))
+    assert (answers, writes.used(quota)) == ({"admitted": 3, "refused": 2}, 4 + taken)
+
+
+def test_the_dry_runs_of_a_batch_take_no_room(namespace):
+    quota = namespace.quota({"pods": "5"})
+    sends = [partial(post(namespace), dry_run=each) for each in (True, False) * 4]
+    answers = as_a_batch(namespace, post(namespace), sends, relabelling(namespace))
+    assert (answers[1::2], namespace.used(quota)) == (["admitted"] * 4, {"pods": "5"})
+
+
+def test_a_crowd_that_waits_for_admission_gets_nothing_but_verdicts(namespace):
+    namespace.quota({"pods": "9"})
+    sends = [post(namespace) for _ in range(64)]
+    answers = Counter(as_a_batch(namespace, post(namespace), sends, lambda _: None))
+    assert answers == {"admitted": 8, "refused": 56}
+
+
+@pytest.mark.parametrize("room_from", ["a-release", "an-edit", "a-deleted-quota"])
+def test_new_room_is_there_at_the_first_try(plane, namespace, room_from):
+    """The harness would take one refusal for a late cache, and send the write again."""
+    quota = namespace.quota({"pods": "1"})
+    stored = post(namespace)()
+    if room_from == "a-release":
+        namespace.client.delete(stored)
+        assert plane.comes_true(lambda: namespace.used(quota) == {"pods": "0"})
+    elif room_from == "an-edit":
+        namespace.client.patch(quota, hard({"pods": "2"}))
+        assert plane.comes_true(lambda: namespace.status(quota)["hard"] == {"pods": "2"})
+    else:
+        namespace.client.delete(quota)
+    plane.admission.sync_quotas()
+    assert answer_to(post(namespace)) == "admitted"
+
+
+def test_a_namespaces_first_quota_holds_at_the_first_try(namespace):
+    post(namespace)()
+    namespace.quota({"pods": "0"})
+    assert answer_to(post(namespace)) == "refused"
 
 
 @pytest.mark.parametrize(("namespaces", "clients"), [(1, 1), (1, 8), (4, 1)])

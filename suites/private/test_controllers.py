@@ -114,7 +114,7 @@ def follow(plane, case):
     key = f"count/{kind.resource}"
 
     def note(request):
-        if request["kind"]["kind"] == kind.name:
+        if (request["operation"], request["kind"]["kind"]) == ("CREATE", kind.name):
             attempts.append(monotonic())
         return True
 
@@ -143,6 +143,8 @@ def follow(plane, case):
     went_quiet = plane.comes_true(is_quiet, patience) and len(attempts) <= MOST_ATTEMPTS
     assert went_quiet, f"it does not back off: {len(attempts)} attempts, with no pause of {QUIET} s"
     assert plane.comes_true(lambda: made() == case.room), f"it made {made()}, and {case.room} fit"
+    if case.made is CLAIM and case.owners[0]["kind"] == "StatefulSet":
+        assert len(namespace.all(pod())) <= case.room, "it made pods whose claims were refused"
     assert not case.says_why or plane.comes_true(was_told), "no event says that quota refused it"
 
     before = len(attempts)

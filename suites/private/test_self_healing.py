@@ -3,6 +3,7 @@
 Everywhere else the harness forces the recount that it needs, and so would never miss this one.
 """
 
+import socket
 from functools import cache
 from statistics import median
 from time import monotonic
@@ -158,6 +159,18 @@ def test_the_resync_mends_what_no_event_prompts(plane):
     assert plane.comes_true(lambda: figures() == right), f"no resync mended {figures()}"
 
 
+def test_the_resync_recounts_a_quota_that_nobody_has_touched(plane):
+    namespace = plane.namespace()
+    quota, witness = namespace.quota({"services.nodeports": "9"}), namespace.quota({"pods": "9"})
+    stored = namespace.create(service("NodePort", 3))
+    for _ in range(3):  # so many resyncs pass
+        namespace.write_status(witness, used={"pods": "1"})
+        assert plane.comes_true(lambda: namespace.used(witness) == {"pods": "0"})
+    plane.client.patch(stored, {"spec": {"ports": ports(1)}})  # which prompts no recount
+    mended = plane.comes_true(lambda: namespace.used(quota) == {"services.nodeports": "1"})
+    assert mended, f"no resync mended {namespace.used(quota)}"
+
+
 @pytest.mark.parametrize(
     "key", ["count/things.absent.pytest-quota.io", "count/nothing.example.com"]
 )
@@ -193,3 +206,29 @@ def test_a_count_that_fails_holds_up_no_other_figure(plane):
     plane.client.delete(doomed)
     expect(broken, "used", {"pods": "0", UNLISTABLE: "2"})
     expect(sound, "used", {"pods": "0"})
+
+
+@pytest.mark.slow
+def test_a_new_kind_is_found_beside_one_that_cannot_be_listed(plane):
+    """The controller looks for new kinds every 30 s, and waits as long again for their lists."""
+    client, namespace = plane.client, plane.namespace()
+    broken, sound = (
+        Kind("later.example.com/v1", kind, f"{kind.lower()}s") for kind in ("Bad", "Good")
+    )
+    client.kinds = Kinds([*client.kinds, broken])
+    definition = client.create(custom_resource_definition(broken))
+    written = manifest(broken.api_version, broken.name)
+    assert plane.comes_true(lambda: answer_to(lambda: namespace.create(written)) == "admitted")
+    (first,) = definition["spec"]["versions"]
+    with socket.socket() as deaf:  # bound but not listening, so conversion to v2 fails at once
+        deaf.bind(("127.0.0.1", 0))
+        config = {"url": f"https://127.0.0.1:{deaf.getsockname()[1]}"}
+        webhook = {"clientConfig": config, "conversionReviewVersions": ["v1"]}
+        versions = [first | {"storage": False}, first | {"name": "v2"}]
+        conversion = {"strategy": "Webhook", "webhook": webhook}
+        client.patch(definition, {"spec": {"versions": versions, "conversion": conversion}})
+        client.create(custom_resource_definition(sound))
+        quota = namespace.create(resource_quota({sound.count_keys[0]: "1"}))
+        is_counted = plane.comes_true(lambda: namespace.used(quota), 90 + plane.timeout)
+    client.patch(definition, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
+    assert is_counted, f"a quota on the new kind was never counted: {namespace.status(quota)}"

@@ -12,11 +12,12 @@ from pytest_quota.manifests import manifest
 
 INTERCEPTED = {"pytest-quota.io/intercepted": "true"}
 """The label of the namespaces whose writes the webhook gets."""
+_UPDATES = ["resourcequotas/status", "pods/resize", "services", "persistentvolumeclaims"]
 
 
 @contextmanager
 def webhook(folder, allows):
-    """Gives its configuration. `allows` takes each create, and each write of a quota's status."""
+    """Gives its configuration. `allows` takes each create, and each of the `_UPDATES`."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
@@ -67,7 +68,7 @@ def _configuration(port, authority):
         },
         "rules": [
             anywhere | {"operations": ["CREATE"], "resources": ["*"]},
-            anywhere | {"operations": ["UPDATE"], "resources": ["resourcequotas/status"]},
+            anywhere | {"operations": ["UPDATE"], "resources": _UPDATES},
         ],
         "namespaceSelector": {"matchLabels": INTERCEPTED},
         "admissionReviewVersions": ["v1"],
