@@ -16,7 +16,8 @@ def judge_profile(tests: Sequence[ResultSummary], unselected: int) -> ProfileSum
     causes = Counter(TROUBLES[test.outcome] for test in tests if test.outcome in TROUBLES)
     causes += Counter({NOT_SELECTED: unselected})
     causes += Counter(sorted(gap for test in tests for gap in gaps(test)))
-    if 2 * (absent := sum(not test.applies for test in tests)) > len(tests):
+    possible = [test for test in tests if not test.is_for_embedded_only] or tests
+    if 2 * (absent := sum(not test.applies for test in possible)) > len(possible):
         causes[_MOSTLY_ABSENT] = absent
     defects = sorted({test.defect.id for test in tests if test.defect})
 

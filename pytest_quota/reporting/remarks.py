@@ -14,6 +14,7 @@ from .verdict import verdict_of
 
 OWN_TESTS = "your tests"
 _NOT_IN_RELEASE = "skipped for features that this release does not have by default"
+_NOT_EMBEDDED = "skipped that only the embedded control plane can run"
 _COLUMNS = {
     "passed": "passed",
     "failed": "failed",
@@ -64,7 +65,8 @@ def remarks(summary: Summary) -> Iterator[str]:
         for gap in gaps(test):
             causes[gap][test.profile or OWN_TESTS] += 1
         if not test.applies:
-            causes[_NOT_IN_RELEASE][test.profile or OWN_TESTS] += 1
+            why = _NOT_EMBEDDED if test.is_for_embedded_only else _NOT_IN_RELEASE
+            causes[why][test.profile or OWN_TESTS] += 1
     selected = {test.profile for test in summary.tests.values()}
     for name, profile in summary.profiles_in_play.items():
         if name not in selected:

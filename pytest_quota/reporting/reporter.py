@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -202,7 +203,7 @@ class Reporter:
                     yield defect.id
 
     def _summary_of(self, name: str, result: Result) -> ResultSummary:
-        return ResultSummary(
+        summary = ResultSummary(
             result.outcome,
             result.profile,
             result.slow,
@@ -213,8 +214,9 @@ class Reporter:
             Latency.of(result.latencies),
             dict(result.tolerances),
             self._reruns[name],
-            applies=result.reason not in self._not_in_release,
         )
+        is_beside = result.reason in self._not_in_release or summary.is_for_embedded_only
+        return replace(summary, applies=not is_beside)
 
     @property
     def _allure_results(self) -> Path:

@@ -20,6 +20,7 @@ Conformance = Literal["conformant", "conformant with known defects", "partial", 
 Conclusion = Conformance | Literal["passed", "interrupted", "could not find out", "no test ran"]
 BugState = Literal["present", "absent", "not testable"]
 STATES = {"present": "present", "absent": "absent", "not testable": "not testable here"}
+_LACKS_OWN_PLANE = "the cluster lacks private-control-plane:"
 _CLUSTERS = {"embedded": "the embedded control plane", "context": "context"}
 
 
@@ -84,7 +85,12 @@ class ResultSummary:
     reruns: int = 0
     """Attempts that failed before the one that counts."""
     applies: bool = True
-    """False if it was skipped for a feature that the cluster's release does not have by default."""
+    """False if it was skipped for a feature that the cluster's release does not have by default,
+    or because it tests the programs of the embedded control plane and no given cluster."""
+
+    @property
+    def is_for_embedded_only(self) -> bool:
+        return self.outcome == "skipped" and self.reason.startswith(_LACKS_OWN_PLANE)
 
     @property
     def ran(self) -> bool:

@@ -122,3 +122,10 @@ def test_percentiles_are_by_nearest_rank():
     assert Latency.of(range(200, 0, -1)) == Latency(200, 100, 190, 200)
     assert Latency.of([9, 0.01]) == Latency(2, 0.01, 9, 9)
     assert Latency.of([]) is None
+
+
+def test_tests_that_start_their_own_control_plane_leave_another_cluster_conformant():
+    why = "the cluster lacks private-control-plane: it is not embedded"
+    private = ResultSummary("skipped", reason=why, applies=False)
+    assert judge_profile([PASSED, private, private], 0).verdict == "conformant"
+    assert judge_profile([private], 0).verdict == "partial"
