@@ -12,12 +12,13 @@ from ..model.manifest import GroupKind, Manifest, Ref, annotation, dig, group_ki
 from ..model.quota import Quota, Status
 from ..model.resources import Resources, increase
 from ..model.usage import STORAGE_CLASS_KEY
-from ..model.workloads import WORKLOADS, is_within
+from ..model.workloads import WORKLOADS, is_within, pod_of
 from ..simulation.cluster import ControllerId, Existing
 from ..simulation.parts import stub
+from ..simulation.webhooks import why_injected
 from .inputs import POLICIES, HelmRelease
 from .inputs.objects import InputObject
-from .lifecycle import Lifecycle
+from .lifecycle import Lifecycle, with_neighbours
 from .plan import FRESH, DeployPlan, Doubt
 from .tools import possible_tools
 from .unknowns import MAKE_SECRETS
@@ -52,6 +53,13 @@ def alternatives_to(lifecycle: Lifecycle) -> Alternatives:
     if added := list(_side_effects(lifecycle)):
         text = "controllers may add Secrets or EndpointSlices for some of its objects"
         yield Doubt("unknown-controller", text), plan.sending([*objects, *added])
+    if injected := _idle_with_sidecars(lifecycle):
+        text = "live CronJobs that have no pod now may get what a webhook adds to other pods"
+        edited = plan.edited(lambda at, each: injected.get(at, each), present=True)
+        yield (
+            Doubt("unknown-injection", text, "check while they have a pod"),
+            with_neighbours(edited),
+        )
     for kind, name in _possible_defaults(lifecycle):
         made = merged(stub(kinds.BUILT_IN[kind].api_version, kind.kind, name), _AS_DEFAULT[kind])
         present = plan.present._replace(cluster=[*plan.present.cluster, made])
@@ -90,6 +98,18 @@ def _side_effects(lifecycle: Lifecycle) -> Iterator[InputObject]:
             name = f"{action.at.ref.name}#{action.place}-{number}"
             named = merged(each, {"metadata": {"name": name, "namespace": action.namespace}})
             yield InputObject(named, plan.inputs.objects[action.place or 0].where)
+
+
+def _idle_with_sidecars(lifecycle: Lifecycle) -> dict[ControllerId, Manifest]:
+    found, cluster = {}, lifecycle.at_rest
+    for at in lifecycle.own.keys() - lifecycle.places.keys():
+        pod = pod_of(owner := lifecycle.own[at].owner)
+        if at.ref.group_kind == kinds.CRON_JOB and why_injected(cluster, at, pod):
+            for _, injection in sorted(cluster.namespaces[at.namespace].injections.items()):
+                pod = injection._replace(raised={}, fields={}).into(pod)
+            job = {"spec": {"template": {"spec": pod["spec"]}}}
+            found[at] = merged(owner, {"spec": {"jobTemplate": job}})
+    return found
 
 
 def _possible_defaults(lifecycle: Lifecycle) -> list[Ref]:

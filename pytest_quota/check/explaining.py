@@ -62,7 +62,7 @@ def order(obstacle: Obstacle) -> tuple[str, ...]:
     if len(steps) > _MOST_STEPS:
         steps[_MOST_STEPS:] = [f"and {counted(len(steps) - _MOST_STEPS, 'more step')}"]
     stopped = listed([str(at.ref) for at in islice(race.other.blocked, 3)])
-    other = f"it is {stopped} that falls short" if stopped else "everything fits"
+    other = f"there is no room for {stopped}" if stopped else "everything fits"
     return *steps, f"in another order {other}"
 
 

@@ -1,6 +1,6 @@
 """Generated deploys, predicted by `check` and then made on a real control plane.
 
-python -m tests.check.deploys FIRST_SEED COUNT
+python -m tests.check.deploys FIRST_SEED COUNT [FURTHER_SEED ...]
 """
 
 import json
@@ -272,15 +272,16 @@ def run_all(admin, connection, seeds):
     return tally, {seed: each for seed, each in outcomes.items() if not isinstance(each, Counter)}
 
 
-def main(first, count):
+def main(first, count, *further):
+    seeds = [*range(first, first + count), *further]
     with control_plane(control_plane_programs()) as plane:
         connection = plane.cluster.connection
         os.environ |= {"KUBECONFIG": connection.kubeconfig, "PATH": path_with_helm()}
         transport = Transport(connection)
         admin = Client(transport, discover(transport).kinds)
-        tally, disagreements = run_all(admin, connection, range(first, first + count))
+        tally, disagreements = run_all(admin, connection, seeds)
     wrong = sum(isinstance(each, WrongFit) for each in disagreements.values())
-    print(f"{count - len(disagreements)} of {count} agree, {wrong} wrong fits: {dict(tally)}")
+    print(f"{len(seeds) - len(disagreements)} of {len(seeds)} agree, {wrong} wrong fits: {tally}")
     return bool(disagreements)
 
 

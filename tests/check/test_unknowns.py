@@ -198,6 +198,13 @@ def test_a_change_that_the_server_refuses_is_not_taken_for_granted(upgrade):
     assert doubts(upgrade([limit, *running(database(1))], moved)) == ["not-modelled"]
 
 
+@pytest.mark.parametrize(("hard", "expected"), [("2400m", ["unknown-injection"]), ("2500m", [])])
+def test_a_live_cron_job_without_pods_may_get_the_sidecar_of_others(upgrade, hard, expected):
+    report = workload("CronJob", "cpu=2", name="report")
+    held = [quota("cpu=9"), report, *with_sidecar(running(SMALL), "200m")]
+    assert doubts(upgrade(held, quota(f"cpu={hard}"))) == expected
+
+
 def test_a_daemon_set_keeps_its_number_of_nodes_unless_it_selects_others(upgrade):
     agent = workload("DaemonSet")
     held = [quota("pods=9"), agent | {"status": {"desiredNumberScheduled": 3}}]
