@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from ..errors import ApiError
 from ..model.kinds import BUILT_IN, SECRET, Kind, Kinds
 from ..model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of
 from .secrets import without_secret_values
-from .transport import ApiError, OutcomeUnknown, Transport
+from .transport import OutcomeUnknown, Transport
 
 PAGE = 500
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"

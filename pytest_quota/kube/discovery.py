@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from ..errors import ApiError
 from ..model.kinds import Kind, Kinds
 from ..model.manifest import GroupKind, Manifest, dig, items
-from .transport import ApiError, OutcomeUnknown, Transport
+from .transport import OutcomeUnknown, Transport
 
 _STORAGE_VERBS = {"create", "list", "watch", "delete"}
 # As kubectl asks. Some groups appear only in aggregated discovery, and some proxies cannot give it.

@@ -16,11 +16,10 @@ from tenacity import (
 )
 from urllib3.exceptions import HTTPError
 
-from ..errors import ClusterError
+from ..errors import ApiError, ClusterError
 from ..model.kinds import RESOURCE_QUOTA
 from ..model.manifest import GroupKind, Manifest, name_of
 from .client import Client, accept, path, typed
-from .transport import ApiError
 
 Listener = Callable[[str, Manifest], None]
 """Takes the event's type (ADDED, MODIFIED or DELETED) and its object."""

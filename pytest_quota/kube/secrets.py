@@ -2,8 +2,9 @@
 
 import re
 
+from ..errors import ApiError
 from ..model.manifest import items
-from .transport import ApiError, OutcomeUnknown
+from .transport import OutcomeUnknown
 
 _HOLDS_NO_VALUE = re.compile(
     r'secrets "[^"]*" (already exists|not found)$'

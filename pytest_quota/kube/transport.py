@@ -16,8 +16,7 @@ import urllib3
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_before_delay
 from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError
 
-from ..errors import ApiError as ApiError
-from ..errors import ClusterError, ClusterLost
+from ..errors import ApiError, ClusterError, ClusterLost
 from ..model.manifest import Manifest
 from .connection import Connection
 from .lost_time import LostTime

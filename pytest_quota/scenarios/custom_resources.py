@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
-from ..errors import Category, ClusterError, Disagreement
+from ..errors import ApiError, Category, ClusterError, Disagreement
 from ..harness.probe.target import Target
 from ..harness.record import Step
 from ..harness.session.worker import Worker
 from ..harness.writes.cache_sync import refusal_of
 from ..harness.writes.driver import NamespaceDriver
 from ..kube.client import Client
-from ..kube.transport import ApiError, Transport
+from ..kube.transport import Transport
 from ..kube.waiting import Wait
 from ..labels import RECOUNT, RUN
 from ..manifests import custom_resource_definition, manifest, resource_quota

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from ..errors import ClusterError
+from ..errors import ApiError, ClusterError
 from ..harness.writes.driver import NamespaceDriver
 from ..judge.answers import agrees
-from ..kube.transport import ApiError
 from ..kube.waiting import Wait
 from ..manifests import harmless
 from ..model.manifest import Manifest, annotation, name_of

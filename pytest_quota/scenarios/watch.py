@@ -7,12 +7,11 @@ from contextlib import ExitStack, closing, suppress
 from threading import Event
 from time import time
 
-from ..errors import ClusterError
+from ..errors import ApiError, ClusterError
 from ..harness.writes.addressing import workload_label
 from ..harness.writes.driver import NamespaceDriver
 from ..judge import answers
 from ..kube.informer import Informer, Listener
-from ..kube.transport import ApiError
 from ..kube.waiting import Wait
 from ..labels import WOKEN, WORKLOAD
 from ..model.kinds import (

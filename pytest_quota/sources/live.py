@@ -13,11 +13,12 @@ from pathlib import Path
 import orjson
 from urllib3.exceptions import HTTPError
 
+from ..errors import ApiError
 from ..harness.probe.limited import probe_limited_resources
 from ..kube.client import Client, path
 from ..kube.connection import Connection
 from ..kube.discovery import discover
-from ..kube.transport import ApiError, Transport
+from ..kube.transport import Transport
 from ..model import kinds
 from ..model.context import Context
 from ..model.kinds import APPLIED_CLUSTER_QUOTA

@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from threading import RLock
 
+from ..errors import ApiError
 from ..kube.client import Client
 from ..kube.informer import Informer
-from ..kube.transport import ApiError
 from ..labels import CLUSTER_QUOTA as TEST_LABEL
 from ..model.kinds import CLUSTER_QUOTA, NAMESPACE, Kind
 from ..model.manifest import GroupKind, name_of

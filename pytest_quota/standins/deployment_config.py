@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from threading import Thread
 
-from ..errors import ClusterError
+from ..errors import ApiError, ClusterError
 from ..kube.client import Client
 from ..kube.informer import Informer
-from ..kube.transport import ApiError
 from ..kube.waiting import Wait
 from ..manifests import container, manifest, pod
 from ..model.kinds import DEPLOYMENT_CONFIG, REPLICATION_CONTROLLER, Kind

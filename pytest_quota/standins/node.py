@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from ..clusters.cluster import Cluster
-from ..errors import ClusterError
+from ..errors import ApiError, ClusterError
 from ..kube.client import Client
 from ..kube.informer import Informer
-from ..kube.transport import ApiError
 from ..model.kinds import POD
 from ..model.manifest import Manifest, dig, items
 

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import yaml
 
-from pytest_quota.kube.transport import ApiError
+from pytest_quota.errors import ApiError
 from pytest_quota.kube.waiting import Wait
 from pytest_quota.model.kinds import CONFIG_MAP, RESOURCE_QUOTA, SERVICE_ACCOUNT
 from pytest_quota.model.manifest import dig, merged

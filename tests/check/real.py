@@ -13,8 +13,8 @@ from time import monotonic
 from typing import NamedTuple
 
 from pytest_quota.clusters import conda
+from pytest_quota.errors import ApiError
 from pytest_quota.kube.informer import Informer
-from pytest_quota.kube.transport import ApiError
 from pytest_quota.kube.waiting import Wait
 from pytest_quota.model import kinds
 from pytest_quota.model.manifest import dig, items, merged, name_of

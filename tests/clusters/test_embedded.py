@@ -9,11 +9,11 @@ import pytest
 
 from pytest_quota.clusters.binaries import PROGRAMS, control_plane_programs
 from pytest_quota.clusters.embedded import control_plane
-from pytest_quota.errors import ClusterError
+from pytest_quota.errors import ApiError, ClusterError
 from pytest_quota.kube.client import Client
 from pytest_quota.kube.connection import Connection
 from pytest_quota.kube.discovery import discover
-from pytest_quota.kube.transport import ApiError, Transport
+from pytest_quota.kube.transport import Transport
 from pytest_quota.kube.waiting import Wait
 from pytest_quota.manifests import manifest, pod
 from pytest_quota.model.kinds import CLUSTER_QUOTA

@@ -6,8 +6,9 @@ from time import monotonic
 import pytest
 
 from pytest_quota.clusters.embedded import API_SERVER
+from pytest_quota.errors import ApiError
 from pytest_quota.kube.client import Client
-from pytest_quota.kube.transport import ApiError, Transport
+from pytest_quota.kube.transport import Transport
 from pytest_quota.kube.waiting import Wait
 from pytest_quota.manifests import manifest, resource_quota
 from pytest_quota.model.manifest import dig, merged

@@ -2,9 +2,9 @@
 
 import pytest
 
+from pytest_quota.errors import ApiError
 from pytest_quota.judge import answers
 from pytest_quota.judge.question import Question
-from pytest_quota.kube.transport import ApiError
 from pytest_quota.labels import STAND_IN_WEBHOOK
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.manifest import merged

@@ -11,7 +11,8 @@ import secrets
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
-from pytest_quota.kube.transport import ApiError, Transport
+from pytest_quota.errors import ApiError
+from pytest_quota.kube.transport import Transport
 from pytest_quota.manifests import pod
 from pytest_quota.standins.cluster_quota import cluster_quotas
 

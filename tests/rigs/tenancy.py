@@ -8,9 +8,8 @@ from itertools import chain, repeat
 from threading import Timer
 
 from pytest_quota.clusters.cluster import Cluster
-from pytest_quota.errors import ClusterError
+from pytest_quota.errors import ApiError, ClusterError
 from pytest_quota.kube.informer import Informer
-from pytest_quota.kube.transport import ApiError
 from pytest_quota.kube.waiting import Wait
 from pytest_quota.manifests import (
     config_map,

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ...config.settings import Settings
+from ...errors import ApiError
 from ...kube.client import Client
-from ...kube.transport import ApiError, NotPermitted
+from ...kube.transport import NotPermitted
 from ...kube.waiting import Wait
 from ...labels import RUN
 from ...manifests import container, pod, priority_class, storage_class, volume_claim

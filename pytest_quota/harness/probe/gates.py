@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from urllib3.exceptions import HTTPError
 
+from ...errors import ApiError
 from ...kube.client import Client
 from ...kube.discovery import Discovery
-from ...kube.transport import ApiError
 from ...labels import RUN
 from ...manifests import container, device_claim, manifest, pod, resized, sidecar, volume_claim
 from ...model.kinds import DEVICE_CLAIM

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from ...errors import ClusterError
+from ...errors import ApiError, ClusterError
 from ...kube.client import Client
-from ...kube.transport import ApiError, NotPermitted
+from ...kube.transport import NotPermitted
 from ...manifests import pod, volume_claim
 from ...model.kinds import PRIORITY_CLASS, STORAGE_CLASS
 from ...model.limited import LimitedResources

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from ...kube.transport import ApiError
+from ...errors import ApiError
 from ...manifests import UNSCHEDULABLE
 from ...model.manifest import Manifest, dig, items, merged
 from ...model.pods import CONTAINER_LISTS

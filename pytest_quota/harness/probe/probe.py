@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from ...clusters.cluster import Cluster
 from ...config.settings import Settings
+from ...errors import ApiError
 from ...kube.client import Client
 from ...kube.discovery import Discovery
-from ...kube.transport import ApiError
 from ...kube.waiting import Wait
 from ...labels import RUN
 from ...model.context import Context

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ...errors import Lacking
+from ...errors import ApiError, Lacking
 from ...kube.client import Client
-from ...kube.transport import ApiError, NotPermitted
+from ...kube.transport import NotPermitted
 from ...model import pods
 from ...model.kinds import POD
 from ...model.manifest import Manifest, annotation, dig, items, merged

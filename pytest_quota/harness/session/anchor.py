@@ -6,9 +6,9 @@ from threading import Event, Thread
 from time import time
 
 from ...config.settings import Settings
-from ...errors import BadInput, ClusterError
+from ...errors import ApiError, BadInput, ClusterError
 from ...kube.client import Client
-from ...kube.transport import ApiError, NotPermitted
+from ...kube.transport import NotPermitted
 from ...labels import HEARTBEAT, RUN
 from ...manifests import manifest
 from ...model.manifest import Manifest, dig, merged

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
-from ...errors import BadInput, ClusterError
+from ...errors import ApiError, BadInput, ClusterError
 from ...kube.client import Client
 from ...kube.connection import Connection
-from ...kube.transport import ApiError, Transport
+from ...kube.transport import Transport
 from ...kube.waiting import Wait
 from ...labels import HEARTBEAT, KEPT, RUN
 from ...model.kinds import (

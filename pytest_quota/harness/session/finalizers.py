@@ -2,8 +2,8 @@
 
 from tenacity import retry, retry_if_exception, stop_after_attempt
 
+from ...errors import ApiError
 from ...kube.client import Client, accept, path
-from ...kube.transport import ApiError
 from ...model.manifest import Manifest, dig, items, name_of
 
 _OURS = "pytest-quota.io/"

@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event, Thread
 
-from ...errors import BadInput, ClusterError
+from ...errors import ApiError, BadInput, ClusterError
 from ...kube.client import Client
 from ...kube.informer import Informer
-from ...kube.transport import ApiError
 from ...model.kinds import BUILT_IN, JOB, POD
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, items, ref_of
 from ...model.workloads import WORKLOADS

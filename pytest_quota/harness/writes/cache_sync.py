@@ -14,9 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from threading import Barrier
 
-from ...errors import Category, Disagreement
+from ...errors import ApiError, Category, Disagreement
 from ...kube.client import Client
-from ...kube.transport import ApiError, NotPermitted
+from ...kube.transport import NotPermitted
 from ...manifests import limit_range, manifest, pod, resource_quota, volume_claim
 from ...model.manifest import Manifest
 from ...model.quantity import ONE, quantity

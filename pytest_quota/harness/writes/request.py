@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ...errors import ApiError
 from ...judge.answers import Answer
 from ...kube.client import Client
-from ...kube.transport import ApiError, NotPermitted
+from ...kube.transport import NotPermitted
 from ...labels import WRITE
 from ...model.manifest import Manifest, annotation, merged
 from ...model.request import Create, Update

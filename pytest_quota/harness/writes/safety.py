@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ...errors import Lacking
-from ...kube.transport import ApiError
+from ...errors import ApiError, Lacking
 from ...model.kinds import POD
 from ...model.manifest import Manifest, group_kind_of, merged, ref_of
 from ..scheduling import holds_on, pod_in, privileges_of
