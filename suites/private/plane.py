@@ -18,6 +18,7 @@ from pytest_quota.model.manifest import dig, group_kind_of
 from ..support import name
 from .webhook import INTERCEPTED, webhook
 
+CONTROLLER = "system:serviceaccount:kube-system:resourcequota-controller"
 NEVER = "1h"
 EXPANDABLE = "expandable"
 """The name of a storage class."""
@@ -41,6 +42,8 @@ class Plane:
         programs = control_plane_programs(settings.kube_version, settings.binaries)
         self._servers = stack.enter_context(control_plane(programs, [_NO_ACCOUNTS], _flags(NEVER)))
         self.timeout, self.numbers, self.hooks = settings.timeout, count(1), {}
+        self.without_recounts = set()
+        """The intercepted namespaces where the quota controller may no longer write."""
         transport = Transport(self._servers.cluster.connection)
         stack.callback(transport.close)
         self.client = Client(transport, discover(transport).kinds)
@@ -93,6 +96,9 @@ class Plane:
         assert started, "the controller manager has started, but it counts no quota"
 
     def _allows(self, request):
+        is_recount = request["userInfo"]["username"] == CONTROLLER
+        if is_recount and request["namespace"] in self.without_recounts:
+            return False
         return self.hooks.get(request["namespace"], lambda _: True)(request)
 
 

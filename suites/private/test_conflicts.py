@@ -16,12 +16,11 @@ from pytest_quota.manifests import config_map, pod, resized, service, volume_cla
 
 from ..support import cpu, hard
 from . import PRIVATE
-from .plane import EXPANDABLE, answer_to
+from .plane import CONTROLLER, EXPANDABLE, answer_to
 
 pytestmark = [pytest.mark.quota_profile("core"), *PRIVATE]
 
 ADMISSION = "system:apiserver"
-CONTROLLER = "system:serviceaccount:kube-system:resourcequota-controller"
 LONGEST_HOLD = 2
 """Seconds. Admission gives up on a request after ten."""
 FAILURE = object()
@@ -76,6 +75,8 @@ class Writes:
 
     def quota(self, limit, used=0):
         quota = self._namespace.quota({self._key: str(self._base + limit)})
+        # Each edit of a claim prompts a recount, which would undo what the other writer wrote.
+        self._namespace.plane.without_recounts.add(self._namespace.name)
         if used or self._base:  # the first count may have missed the newest objects
             self.using(used)(quota)
             self._namespace.plane.admission.sync_quotas()
