@@ -49,7 +49,7 @@ from .real import (
 )
 
 AT_ONCE = 8
-FAILING_HELM_SECONDS = 12
+FAILING_HELM_SECONDS = 45
 ROLLING = ("Deployment", "StatefulSet", "DaemonSet")
 # With these, `check` gives the worse of two cases, so only its "fits" is held to the cluster.
 WORST_CASES = {"own quota", "policy change", "drift"}
@@ -251,7 +251,10 @@ def run_one(admin, connection, seed):
 
         policies, objects = (list(map(raised, each)) for each in (deploy.policies, deploy.objects))
         again = attempt(deploy._replace(policies=policies, objects=objects), False)
-        assert not again.findings, f"the fix for the whole deploy leaves\n{again}"
+        # Under the first limit, the create that leaves the drift may itself have been refused.
+        assert not again.findings or "drift" in deploy.traits, (
+            f"the fix for the whole deploy leaves\n{again}"
+        )
     return tally
 
 

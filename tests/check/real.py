@@ -147,7 +147,8 @@ class Site(Tenant):
                 since = monotonic()
             elif quiet > 10 * QUIET:
                 break
-        raise Disagreement(f"the cluster rests at {last}")
+        sets = {name_of(each): each["spec"]["replicas"] for each in self.list(kinds.REPLICA_SET)}
+        raise Disagreement(f"the cluster rests at {last}, with the ReplicaSets {sets}")
 
     def finish(self):
         self.rest(lambda found: not found.unfinished)
