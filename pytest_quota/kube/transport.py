@@ -24,6 +24,8 @@ from .session import Session
 
 RETRY_FOR = 30.0
 """How many seconds the server may stay away: enough for a restart."""
+_STARTING = 15.0
+"""Seconds. A server listens before it has read its roles, and until then forbids everything."""
 _SLOW = 1.0
 """Seconds. A request that takes longer has met a server or an etcd that was standing still."""
 _NOT_PERMITTED = re.compile(r'User ".*" cannot ')
@@ -54,6 +56,8 @@ class Transport:
         self.failed_writes: Counter[int] = Counter()
         """Attempts that must be sent again, by the code of the answer, or 0 if there was none."""
         self._lost = LostTime()
+        self._closed_at = float("-inf")
+        """When nothing last listened on the server's port."""
         access = connection.access()
         self.server = access.server.url
         # Watches get their own connections, so that a dry run and the write after it share one,
@@ -177,6 +181,8 @@ class Transport:
         except HTTPError as error:
             if _LASTING.search(str(error)):
                 raise ClusterLost(f"cannot reach {self.server}: {_root(error)}") from None
+            if isinstance(error, NewConnectionError):
+                self._closed_at = monotonic()
             unsent = isinstance(error, NewConnectionError | ProxyError)
             raise _Transient(error, arrived=not unsent) from None
 
@@ -201,7 +207,10 @@ class Transport:
         if response.status >= 500:
             raise _Transient(error)
         if response.status == 401 or _NOT_PERMITTED.search(error.message):
-            raise NotPermitted(response.status, content)
+            refusal = NotPermitted(response.status, content)
+            if response.status == 403 and monotonic() - self._closed_at < _STARTING:
+                raise _Transient(refusal, arrived=False)
+            raise refusal
         raise error
 
 

@@ -111,5 +111,5 @@ class FreshNamespaces:
         if came == at_home:
             self._came.pop(kind, None)
         elif came < at_home:
-            self._came[kind] = came
+            self._came[kind] = max(came, int(kind == SERVICE_ACCOUNT))  # no pod can do without
         return found
