@@ -13,6 +13,7 @@ from ..config.options import PROFILES
 from ..documents import Document, read_documents
 from ..documents.manifests import bad_input, manifests_in
 from ..documents.position import Position
+from ..documents.spelling import refuse_misspelt_kind
 from ..documents.yaml_writer import to_yaml
 from ..errors import BadInput
 from ..model.defects import Defect
@@ -188,6 +189,7 @@ def _action(content: Any, created: dict[str, Manifest]) -> Action:
 
 def _create(written: _Create) -> Action:
     body = _shaped(written.create, "create")
+    refuse_misspelt_kind(body, Position("create"))
     if not name_of(body):
         raise ValueError("create: metadata.name is required")
     return _write(Action("create", subject_of(body), body), written)

@@ -106,6 +106,7 @@ def test_a_bad_file_is_named(read, text, why):
         ),
         ("{create: {kind: Pod}}", "create: apiVersion is required"),
         ("{create: {apiVersion: v1, kind: Pod}}", "create: metadata.name is required"),
+        ("{create: {apiVersion: v1, kind: POD}}", "create: apiVersion v1 has no kind POD"),
         ("{create: {apiVersion: v1, kind: List, items: []}}", "create takes one object"),
         (f"{{create: {POD}, refused: 403}}", "refused: .*valid boolean.*valid string"),
         (f"{{create: {POD}, refused: ''}}", "refused: .*at least 1 character"),

@@ -16,11 +16,11 @@ from ...documents.json_stream import json_documents
 from ...documents.limits import MOST_BYTES, Unreadable
 from ...documents.manifests import bad_input, check_shape
 from ...documents.shapes import FLAG, TEXT
+from ...documents.spelling import OPENSHIFT_VERSIONS
 from ...errors import BadInput
 from ...model.manifest import merged
 from ...text import printable
 from ..options import Options
-from .objects import OPENSHIFT_VERSIONS
 
 _PARAMETER = {"name!": TEXT, "value": TEXT, "generate": TEXT, "from": TEXT, "required": FLAG}
 _SHAPE = {"objects": [{}], "labels": {"*": TEXT}, "parameters": [_PARAMETER]}
