@@ -14,6 +14,7 @@ __all__ = ["CheckResult", "check_manifests"]
 def check_manifests(
     *paths: File | Mapping[str, Any],
     namespace: str | None = None,
+    all_namespaces: bool = False,
     kube_version: str | None = None,
     kube_context: str | None = None,
     kubeconfig: File | None = None,

@@ -15,6 +15,7 @@ MOST_REVISIONS = 1_000
 @dataclass(frozen=True, kw_only=True)
 class Options:
     namespace: str | None = None
+    all_namespaces: bool = False
     kube_version: str | None = None
     kube_context: str | None = None
     kubeconfig: File | None = None
@@ -46,6 +47,8 @@ class Options:
             raise BadInput("give --from or --kube-context, not both")
         if self.kubeconfig and not is_live:
             raise BadInput("--kubeconfig needs --kube-context: the current context is never used")
+        if self.all_namespaces and (self.namespace or not (is_live or self.dumps)):
+            raise BadInput("-A goes with --kube-context or --from, and not with -n")
         if tool not in (None, *TOOLS):
             raise BadInput(f"--deploy-with must be one of {', '.join(TOOLS)}")
         if self.in_order and tool not in (None, "kubectl"):

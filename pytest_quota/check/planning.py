@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ..documents.manifests import kinds_with, released_rules
+from ..errors import BadInput
 from ..model.context import Context
+from ..model.kinds import LIMIT_RANGE, RESOURCE_QUOTA
+from ..model.manifest import merged
 from ..sources.dump import Dump
-from ..sources.source import Source
-from .inputs import read_inputs
+from ..sources.source import Source, namespace_of
+from .inputs import Inputs, namespace_for, read_inputs
 from .options import File, Options
 from .plan import DeployPlan, Present
 from .present import read_present
@@ -41,6 +44,8 @@ def opened(options: Options) -> Iterator[tuple[Source | None, str]]:
 
 def _plan(given: Given, options: Options, namespace: str, source: Source | None) -> DeployPlan:
     inputs = read_inputs(given, options, namespace, source)
+    if source and options.all_namespaces:
+        inputs = _in_all_namespaces(inputs, source)
     manifests = [each.manifest for each in inputs.objects]
     context, present = Context(released_rules(options.kube_version)), Present()
     if source:
@@ -48,3 +53,21 @@ def _plan(given: Given, options: Options, namespace: str, source: Source | None)
     manifests += (each.manifest for other in inputs.renderings for each in other.objects)
     context = replace(context, kinds=kinds_with(manifests, context.kinds))
     return DeployPlan(options, context, inputs, present, namespace).sending(inputs.objects)
+
+
+def _in_all_namespaces(inputs: Inputs, source: Source) -> Inputs:
+    """An object that names no namespace is sent to each that has a quota or a LimitRange."""
+    if inputs.releases:
+        raise BadInput("a Helm release has one namespace, so -A cannot go with it")
+    policies = (each for kind in (RESOURCE_QUOTA, LIMIT_RANGE) for each in source.objects(kind, ""))
+    if not (names := sorted(set(map(namespace_of, policies)))):
+        raise BadInput("-A finds no namespace that has a ResourceQuota or a LimitRange")
+    known = kinds_with([each.manifest for each in inputs.objects], source.context.kinds)
+    objects = []
+    for each in inputs.objects:
+        if namespace_for(each.manifest, "") or not known.of(each.manifest).namespaced:
+            objects.append(each)
+        else:
+            copies = (merged(each.manifest, {"metadata": {"namespace": name}}) for name in names)
+            objects += (each._replace(manifest=copy) for copy in copies)
+    return inputs._replace(objects=objects)

@@ -8,7 +8,6 @@ from typing import Any
 from ..check import CheckResult, check_manifests
 from ..check.formats import FORMATS
 from ..check.options import TOOLS, Options
-from ..errors import BadInput
 from ..model.release import NEWEST_RUN
 from ..policy import PolicyResult, check_policy
 from .output import add_output_option, show
@@ -22,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     what = "a file, folder, chart or kustomization, or - for standard input"
     add("paths", nargs="*", metavar="PATH", help=what)
     add("--policy", action="store_true", help="judge the quotas and LimitRanges by themselves")
-    add("-A", "--all-namespaces", action="store_true", help="with --policy, of every namespace")
+    add("-A", "--all-namespaces", action="store_true", help="in each namespace that has a policy")
     add("-n", "--namespace", help="of objects that name none (default: as kubectl)")
     add("--kube-version", metavar="VERSION", help=f"the release to predict (default: {NEWEST_RUN})")
     add("--kube-context", metavar="NAME", help="start from this cluster's quotas and objects")
@@ -57,9 +56,7 @@ def run(arguments: Namespace) -> int:
     keywords["params"] = dict(arguments.params)
     result: CheckResult | PolicyResult
     if arguments.policy:
-        result = check_policy(arguments.paths, Options(**keywords), arguments.all_namespaces)
-    elif arguments.all_namespaces:
-        raise BadInput("-A goes with --policy: a deploy names its own namespaces")
+        result = check_policy(arguments.paths, Options(**keywords))
     else:
         result = check_manifests(*arguments.paths, **keywords)
     render = FORMATS.get(arguments.output)

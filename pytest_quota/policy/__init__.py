@@ -23,12 +23,11 @@ from .result import PolicyFinding, PolicyResult
 __all__ = ["PolicyResult", "check_policy"]
 
 
-def check_policy(paths: Sequence[File], options: Options, everywhere: bool = False) -> PolicyResult:
+def check_policy(paths: Sequence[File], options: Options) -> PolicyResult:
     if options.size or options.deploy_with or options.in_order or options.nodes or options.prune:
         raise BadInput("--policy judges no deploy, so it takes no option that describes one")
     has_source = options.kube_context is not None or options.dumps
-    if everywhere and (options.namespace or not has_source):
-        raise BadInput("-A goes with --kube-context or --from, and not with -n")
+    everywhere = options.all_namespaces
     if not (paths or (has_source and (everywhere or options.namespace))):
         raise BadInput("say what to judge: files, or --kube-context with -n NAMESPACE or -A")
     with opened(options) as (source, namespace):

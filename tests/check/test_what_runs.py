@@ -5,6 +5,7 @@ import pytest
 from pytest_quota.check import check_manifests
 from pytest_quota.model.manifest import merged
 
+from ..audit.test_dumps import within, write
 from ..model.builders import amounts, claim, container, limit_range, quota, thing, workload
 from .applications import argo, autoscaler, headlines, running, with_sidecar
 
@@ -69,6 +70,15 @@ def test_what_fits_before_the_input_and_not_after_it_is_a_finding(upgrade, chang
     assert all(
         f.file.endswith("app.yaml") and "not in the input" in f.text for f in result.findings
     )
+
+
+def test_a_change_is_tried_in_every_namespace_that_has_a_policy(check, tmp_path):
+    small, roomy = running(workload("Deployment", "cpu=1m")), quota("requests.cpu=3")
+    held = {"a": [roomy, *running(WEB)], "b": [roomy, *small], "c": running(WEB)}
+    dump = write(tmp_path / "dump.json", *(within(n, m) for n in held for m in held[n]))
+    result = check(quota("requests.cpu=500m"), dumps=[dump], all_namespaces=True)
+    assert [each.subject for each in result.findings] == ["Deployment/web in a"]
+    assert [each.namespace for each in result.quotas] == ["a", "b"]
 
 
 def test_the_fix_for_the_whole_deploy_keeps_the_neighbours_rolling(upgrade):
