@@ -10,16 +10,14 @@ from typing import NamedTuple
 from ..model.context import Context
 from ..model.manifest import GroupKind, Manifest, merged, name_of, ref_of
 from ..model.resources import Resources
+from ..model.state import DEFAULT_OBJECTS
 from ..simulation.cluster import ControllerId, Existing
-from ..simulation.parts import stub
 from .finding import Finding, title_of
 from .inputs import Inputs, namespace_for
 from .inputs.objects import InputObject
 from .options import Options
 
-FRESH = Existing(
-    [stub("v1", "ServiceAccount", "default"), stub("v1", "ConfigMap", "kube-root-ca.crt")]
-)
+FRESH = Existing(DEFAULT_OBJECTS)
 FOREVER = 2**31
 
 

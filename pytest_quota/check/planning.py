@@ -9,7 +9,7 @@ from typing import Any
 from ..documents.manifests import kinds_with, released_rules
 from ..errors import BadInput
 from ..model.context import Context
-from ..model.kinds import LIMIT_RANGE, RESOURCE_QUOTA
+from ..model.kinds import NAMESPACED_POLICIES
 from ..model.manifest import merged
 from ..sources.dump import Dump
 from ..sources.source import Source, namespace_of
@@ -59,7 +59,7 @@ def _in_all_namespaces(inputs: Inputs, source: Source) -> Inputs:
     """An object that names no namespace is sent to each that has a quota or a LimitRange."""
     if inputs.releases:
         raise BadInput("a Helm release has one namespace, so -A cannot go with it")
-    policies = (each for kind in (RESOURCE_QUOTA, LIMIT_RANGE) for each in source.objects(kind, ""))
+    policies = (each for kind in NAMESPACED_POLICIES for each in source.objects(kind, ""))
     if not (names := sorted(set(map(namespace_of, policies)))):
         raise BadInput("-A finds no namespace that has a ResourceQuota or a LimitRange")
     known = kinds_with([each.manifest for each in inputs.objects], source.context.kinds)

@@ -41,6 +41,7 @@ EVENT = GroupKind("", "Event")
 LEASE = GroupKind("coordination.k8s.io", "Lease")
 NODE = GroupKind("", "Node")
 
+NAMESPACED_POLICIES = (RESOURCE_QUOTA, LIMIT_RANGE)
 CLASSES = (PRIORITY_CLASS, RUNTIME_CLASS, STORAGE_CLASS, DEVICE_CLASS)
 
 _ALIASES = {

@@ -21,6 +21,12 @@ from .resources import Resources, is_extended
 from .rules import Rules
 from .usage import with_prepaid_claims
 
+DEFAULT_OBJECTS: tuple[Manifest, ...] = (
+    {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}},
+    {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kube-root-ca.crt"}},
+)
+"""What Kubernetes puts into every new namespace."""
+
 _NONE: HashTrieMap[str, tuple[int, Manifest]] = HashTrieMap()
 
 

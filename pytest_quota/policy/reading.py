@@ -12,17 +12,17 @@ from ..documents.position import Position
 from ..model import kinds
 from ..model.cluster_quota import ClusterStatus
 from ..model.context import Context
+from ..model.kinds import NAMESPACED_POLICIES
 from ..model.manifest import Manifest, Ref, group_kind_of, merged, name_of, ref_of
 from ..model.selection import ClusterQuotaIndex
 from ..sources.source import Source, Unavailable, namespace_of
 
-_OWN = (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE)
 Policies = dict[str, dict[Ref, InputObject]]
 
 
 def read_policies(files: Sequence[InputObject], source: Source | None, default: str) -> Policies:
     """By namespace. If `default` is empty, an object that names none is for all that have one."""
-    own = [each for each in files if group_kind_of(each.manifest) in _OWN]
+    own = [each for each in files if group_kind_of(each.manifest) in NAMESPACED_POLICIES]
     wanted = {namespace_for(each.manifest, default) for each in own} or {default}
     found: Policies = defaultdict(dict, {name: {} for name in wanted - {""}})
     shared: dict[str, InputObject] = {}
@@ -30,7 +30,7 @@ def read_policies(files: Sequence[InputObject], source: Source | None, default: 
     for only in wanted if default else {""}:
         if not source:
             break
-        for stored in (each for kind in _OWN for each in source.objects(kind, only)):
+        for stored in (each for kind in NAMESPACED_POLICIES for each in source.objects(kind, only)):
             found[namespace_of(stored)][ref_of(stored)] = InputObject(stored, Position(""))
         for stored in source.cluster_quotas(only):
             stored = stored | {"kind": kinds.CLUSTER_QUOTA.kind}  # a tenant gets the applied view
