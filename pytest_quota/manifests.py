@@ -97,7 +97,7 @@ def load(path: str | PathLike[str]) -> list[Manifest]:
 
 def manifest(api_version: str, kind: str, name: str = "", **fields: Any) -> Manifest:
     """Without a name, the harness numbers it."""
-    _insist_on_one(name=name, metadata=fields.get("metadata"))
+    _check_not_both(name=name, metadata=fields.get("metadata"))
     metadata = {"name": name} if name else {"generateName": f"{kind.lower()}-"}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
@@ -115,14 +115,14 @@ def scope(name: str, operator: str = "Exists", *values: str) -> Manifest:
 
 
 def limit_range(type: str = "Container", name: str = "", **bounds: Amounts) -> Manifest:
-    _insist_on_known("field of a LimitRange's item", bounds, fields_of("limit"))
+    _check_known("field of a LimitRange's item", bounds, fields_of("limit"))
     return manifest("v1", "LimitRange", name, spec={"limits": [{"type": type, **bounds}]})
 
 
 def container(requests: Amounts = None, limits: Amounts = None, **fields: Any) -> Manifest:
-    _insist_on_known("field of a container", fields, fields_of("container"))
-    _insist_on_one(requests=requests, resources=fields.get("resources"))
-    _insist_on_one(limits=limits, resources=fields.get("resources"))
+    _check_known("field of a container", fields, fields_of("container"))
+    _check_not_both(requests=requests, resources=fields.get("resources"))
+    _check_not_both(limits=limits, resources=fields.get("resources"))
     return {"image": PAUSE_IMAGE, "resources": _given(requests=requests, limits=limits), **fields}
 
 
@@ -139,10 +139,10 @@ def pod(
     **spec: Any,
 ) -> Manifest:
     """`requests` and `limits` are short for one container that has them."""
-    _insist_on_known("field for pod()", spec, fields_of(POD) - {"containers"})
-    _insist_on_one(containers=containers, requests=requests)
-    _insist_on_one(containers=containers, limits=limits)
-    _insist_on_one(init=init, initContainers=spec.get("initContainers"))
+    _check_known("field for pod()", spec, fields_of(POD) - {"containers"})
+    _check_not_both(containers=containers, requests=requests)
+    _check_not_both(containers=containers, limits=limits)
+    _check_not_both(init=init, initContainers=spec.get("initContainers"))
     apps = containers or [container(requests, limits)]
     spec["containers"] = [{"name": f"app-{n}", **each} for n, each in enumerate(apps)]
     if init:
@@ -164,7 +164,7 @@ def resized(pod: Manifest, container: str, requests: Amounts, limits: Amounts = 
     """The patch that gives one container other resources. A merge patch replaces whole lists."""
     lists = {key: pod["spec"][key] for key in CONTAINER_LISTS if key in pod["spec"]}
     names = [each["name"] for containers in lists.values() for each in containers]
-    _insist_on_known("container of this pod", [container], names)
+    _check_known("container of this pod", [container], names)
     resources = {"resources": _given(requests=requests, limits=limits)}
     return {
         "spec": {
@@ -183,9 +183,8 @@ def with_resources(
         raise ValueError("with_resources() needs a workload with containers in spec.template")
     if not (requests or limits):
         raise ValueError("with_resources() needs requests or limits")
-    return {
-        "spec": {"template": {"spec": {"containers": [merged(c, resources) for c in containers]}}}
-    }
+    changed = [merged(each, resources) for each in containers]
+    return {"spec": {"template": {"spec": {"containers": changed}}}}
 
 
 def with_finalizer(manifest: Manifest) -> Manifest:
@@ -198,8 +197,8 @@ def ports(count: int) -> list[Manifest]:
 
 
 def service(type: str = "ClusterIP", port_count: int = 1, name: str = "", **spec: Any) -> Manifest:
-    _insist_on_known("field of a Service", spec, fields_of(SERVICE))
-    _insist_on_one(port_count=port_count != 1, ports="ports" in spec)
+    _check_known("field of a Service", spec, fields_of(SERVICE))
+    _check_not_both(port_count=port_count != 1, ports="ports" in spec)
     balancer = {"loadBalancerClass": NOBODY} if type == "LoadBalancer" else {}
     spec = {"type": type, "ports": ports(port_count), **balancer, **spec}
     return manifest("v1", "Service", name, spec=spec)
@@ -208,10 +207,8 @@ def service(type: str = "ClusterIP", port_count: int = 1, name: str = "", **spec
 def volume_claim(
     size: Any, storage_class: str | None = "", name: str = "", **spec: Any
 ) -> Manifest:
-    set_here = {"resources", "selector"} | (
-        set() if storage_class is None else {"storageClassName"}
-    )
-    _insist_on_known("field for volume_claim()", spec, fields_of(VOLUME_CLAIM) - set_here)
+    set_here = {"resources", "selector", *_given(storageClassName=storage_class)}
+    _check_known("field for volume_claim()", spec, fields_of(VOLUME_CLAIM) - set_here)
     spec.setdefault("accessModes", ["ReadWriteOnce"])
     spec |= _given(
         resources={"requests": {"storage": size}},
@@ -223,9 +220,8 @@ def volume_claim(
 
 def device_claim(*requests: Manifest, name: str = "") -> Manifest:
     named = [{"name": f"request-{n}", **each} for n, each in enumerate(requests)]
-    return manifest(
-        "resource.k8s.io/v1", "ResourceClaim", name, spec={"devices": {"requests": named}}
-    )
+    spec = {"devices": {"requests": named}}
+    return manifest("resource.k8s.io/v1", "ResourceClaim", name, spec=spec)
 
 
 def config_map(name: str = "") -> Manifest:
@@ -237,9 +233,8 @@ def secret(name: str = "") -> Manifest:
 
 
 def priority_class(name: str = "") -> Manifest:
-    return manifest(
-        "scheduling.k8s.io/v1", "PriorityClass", name, value=0, preemptionPolicy="Never"
-    )
+    fields: Manifest = {"value": 0, "preemptionPolicy": "Never"}
+    return manifest("scheduling.k8s.io/v1", "PriorityClass", name, **fields)
 
 
 def runtime_class(overhead: Amounts, name: str = "") -> Manifest:
@@ -248,7 +243,7 @@ def runtime_class(overhead: Amounts, name: str = "") -> Manifest:
 
 
 def storage_class(name: str = "", **fields: Any) -> Manifest:
-    _insist_on_known("field for storage_class()", fields, _STORAGE_CLASS_FIELDS.split())
+    _check_known("field for storage_class()", fields, _STORAGE_CLASS_FIELDS.split())
     return manifest("storage.k8s.io/v1", "StorageClass", name, provisioner=NOBODY, **fields)
 
 
@@ -256,8 +251,8 @@ def workload(
     kind: str, template: Manifest | None = None, name: str = "work", **spec: Any
 ) -> Manifest:
     """A ReplicationController, a Job, a DeploymentConfig or an `apps` kind, made of this pod."""
-    _insist_on_known("kind for workload()", [kind], _WORKLOAD_FIELDS)
-    _insist_on_known(f"field for workload({kind!r})", spec, _WORKLOAD_FIELDS[kind].split())
+    _check_known("kind for workload()", [kind], _WORKLOAD_FIELDS)
+    _check_known(f"field for workload({kind!r})", spec, _WORKLOAD_FIELDS[kind].split())
     labels = {"app": name}
     spec["template"] = {"metadata": {"labels": labels}, "spec": (template or pod())["spec"]}
     if kind == "Job":
@@ -287,14 +282,14 @@ def custom_resource_definition(kind: Kind, **names: Any) -> Manifest:
     return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", kind.resource, spec=spec)
 
 
-def _insist_on_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
+def _check_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             choices = get_close_matches(name, known) or sorted(known)
             raise ValueError(f"{name!r} is not a {what}. Try {' or '.join(choices)}")
 
 
-def _insist_on_one(**arguments: object) -> None:
+def _check_not_both(**arguments: object) -> None:
     if all(arguments.values()):
         raise ValueError(f"{' and '.join(arguments)} cannot both take effect: give only one")
 

@@ -11,7 +11,6 @@ from ..model.defects import Defect
 from ..model.kinds import CLUSTER_QUOTA, RESOURCE_QUOTA
 from ..model.quantity import ZERO
 from ..model.quota import Quota, Status
-from ..model.unenforced import unenforced
 from ..sources.source import Source
 from .causes import likely_causes
 from .contents import NamespaceContents
@@ -79,7 +78,7 @@ def result_of(
         why = "the cluster counts this key, but pytest-quota does not know from what"
         foreign = [key for key in quota.hard if key in reported.used and key not in quota.tracked]
         skipped += [NotChecked(*_names(ref), key, why) for key in foreign]
-        for key, text, remedy in unenforced(quota, snapshot.context):
+        for key, text, remedy in quota.unenforced(snapshot.context):
             if key not in foreign:
                 findings.append(QuotaFinding(*_names(ref), key, "unenforced", text, remedy))
     if snapshot.unread:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import reduce
 from typing import NamedTuple
 
-from ..model.cluster_quota import ClusterStatus
+from ..model.cluster_quota import ClusterQuotaIndex, ClusterStatus
 from ..model.context import Context
 from ..model.errors import NotModelled
 from ..model.kinds import CLUSTER_QUOTA, DEVICE_CLAIM, DEVICE_CLASS, POD, RESOURCE_QUOTA
@@ -17,7 +17,6 @@ from ..model.quantity import ZERO, Quantity
 from ..model.quota import Quota, Status
 from ..model.resources import Resources, increase, is_native
 from ..model.rules import Feature
-from ..model.selection import ClusterQuotaIndex
 from ..model.usage import kinds_behind, with_prepaid_claims
 from ..sources.source import Source, Unavailable, namespace_of
 

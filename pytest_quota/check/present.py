@@ -8,13 +8,12 @@ from functools import reduce
 from ..documents.manifests import kinds_with
 from ..errors import BadInput
 from ..model import kinds
-from ..model.cluster_quota import ClusterStatus
+from ..model.cluster_quota import ClusterQuotaIndex, ClusterStatus
 from ..model.context import Context
 from ..model.errors import MalformedQuantity
 from ..model.manifest import GroupKind, Manifest, group_kind_of, merged, name_of
 from ..model.quota import Quota, Status
 from ..model.resources import as_pairs, as_text, increase, total
-from ..model.selection import ClusterQuotaIndex
 from ..model.usage import COMPUTE_KEYS, kinds_behind
 from ..model.workloads import (
     CONTROLLER_REVISION,

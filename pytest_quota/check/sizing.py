@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..documents.position import Position
+from ..documents import Position
 from ..model import kinds
 from ..model.devices import DEVICE_CLASS_KEY
 from ..model.errors import NotModelled

@@ -1,7 +1,5 @@
 """A load balancer on loopback, like the one in front of a production cluster's API servers."""
 
-from __future__ import annotations
-
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import BadInput, ClusterError
 from . import cache, conda, official
-from .flags import API_SERVER, CONTROLLERS, ETCD
+from .configuration import API_SERVER, CONTROLLERS, ETCD
 
 PROGRAMS = (ETCD, API_SERVER, CONTROLLERS)
 DEFAULT_VERSION = "1.34.3"

@@ -5,7 +5,6 @@ import json
 import platform
 import re
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +16,6 @@ _CHANNEL = "conda-forge"
 
 class NotOffered(ClusterError):
     """conda-forge has no such build for this platform."""
-
-    def __init__(self, spec: str, versions: Sequence[str]) -> None:
-        here = f"{platform.system()} {platform.machine()}"
-        others = f"; it has {', '.join(versions)}" if versions else ""
-        super().__init__(f"{_CHANNEL} has no {spec} for {here}{others}")
 
 
 class Package(NamedTuple):
@@ -63,7 +57,9 @@ class Package(NamedTuple):
         found = await gateway.query([_CHANNEL], [rattler.Subdir.current()], [self.package], False)
         offered = [str(v) for v in sorted({record.version for each in found for record in each})]
         if not any(re.match(rf"{re.escape(self.version)}(\.|$)", each) for each in offered):
-            raise NotOffered(f"{self.package} {self.version}", offered)
+            wanted = f"{self.package} {self.version} for {platform.system()} {platform.machine()}"
+            others = f"; it has {', '.join(offered)}" if offered else ""
+            raise NotOffered(f"{_CHANNEL} has no {wanted}{others}")
         records = await rattler.solve(
             [_CHANNEL],
             [f"{self.package} {self.version}.*", *self.companions],

@@ -1,8 +1,5 @@
 """A real etcd, API servers and a controller manager, as child processes on loopback."""
 
-from __future__ import annotations
-
-import re
 import socket
 import subprocess
 import tempfile
@@ -19,13 +16,18 @@ from ..kube.transport import Transport
 from ..kube.waiting import Wait
 from .balancer import LOOPBACK, balancer
 from .cluster import Cluster
-from .credentials import CONTEXT, Credentials
-from .flags import API_SERVER, CONTROLLERS, ETCD, flags_of, progress_notifications
+from .configuration import API_SERVER, CONTEXT, CONTROLLERS, ETCD, Credentials, flags_of
 from .watchdog import watchdog
 
 __all__ = ["API_SERVER", "CONTROLLERS", "ETCD", "ControlPlane", "control_plane"]
 
 _START_SECONDS = 120
+_ENVIRONMENT = {
+    "GOGC": "400",  # memory for speed
+    # Without this, a watch that names no resourceVersion fails on etcd 3.4. It is no flag, because
+    # etcd 3.7 refuses a flag of that name, and only warns of a variable.
+    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "1s",
+}
 
 
 class _PortTaken(ClusterError):
@@ -58,9 +60,15 @@ class ControlPlane:
         self._commands[name or program] = [str(self._programs / program), *flags_of(program, flags)]
         self.start(name or program)
 
-    def add_api_server(self, flags: Sequence[str]) -> None:
-        number = len(self.api_servers) + 1
-        self._add_on_a_free_port(f"{API_SERVER}-{number}" if number > 1 else API_SERVER, flags)
+    # Another program can take the port between our choosing it and the server's binding it.
+    @retry(retry=retry_if_exception_type(_PortTaken), stop=stop_after_attempt(3), reraise=True)
+    def add_api_server(self, flags: Sequence[str], number: int) -> None:
+        name = f"{API_SERVER}-{number}" if number > 1 else API_SERVER
+        with socket.create_server((LOOPBACK, 0)) as probe:
+            port = probe.getsockname()[1]
+        connection = self.credentials.kubeconfig(f"{name}.kubeconfig", port)
+        self.api_servers[name] = ApiServer(port, connection)
+        self.add(API_SERVER, [f"--secure-port={port}", *flags], name)
 
     def start(self, name: str) -> None:
         """Start one process, or start it again. For an API server, return once it is ready."""
@@ -70,7 +78,7 @@ class ControlPlane:
                 self._processes[name] = subprocess.Popen(
                     command,
                     cwd=self.folder,
-                    env={"GOGC": "400"},  # memory for speed; and no stray ETCD_* or proxy variable
+                    env=_ENVIRONMENT,  # and no stray ETCD_* or proxy variable
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -91,48 +99,26 @@ class ControlPlane:
         for name in reversed(list(self._processes)):
             self.stop(name)
 
-    # Another program can take the port between our choosing it and the server's binding it.
-    @retry(retry=retry_if_exception_type(_PortTaken), stop=stop_after_attempt(3), reraise=True)
-    def _add_on_a_free_port(self, name: str, flags: Sequence[str]) -> None:
-        with socket.create_server((LOOPBACK, 0)) as probe:
-            port = probe.getsockname()[1]
-        connection = self.credentials.kubeconfig(f"{name}.kubeconfig", port)
-        self.api_servers[name] = ApiServer(port, connection)
-        self.add(API_SERVER, [f"--secure-port={port}", *flags], name)
-
     def _await_readiness(self, server: str) -> None:
         with closing(Transport(self.api_servers[server].connection)) as transport:
             for _ in Wait(transport, _START_SECONDS, pause=0.05, longest_pause=0.05):
-                self._insist_on_life()
+                self._raise_if_any_exited()
                 with suppress(ClusterLost):
                     if transport.is_ready():
                         return
-        log = self._last_words(server)
+        log = self._end_of_log(server)
         raise ClusterError(f"{server} was not ready after {_START_SECONDS} s:\n{log}")
 
-    def _insist_on_life(self) -> None:
+    def _raise_if_any_exited(self) -> None:
         for name, process in self._processes.items():
             if process.poll() is not None:
-                log = self._last_words(name)
+                log = self._end_of_log(name)
                 problem = _PortTaken if "address already in use" in log else ClusterError
                 raise problem(f"{name} stopped with code {process.returncode}:\n{log}")
 
-    def _last_words(self, name: str) -> str:
+    def _end_of_log(self, name: str) -> str:
         log = (self.folder / f"{name}.log").read_text(errors="replace")
         return "\n".join(log.strip().splitlines()[-5:])
-
-
-def _etcd_release(program: Path) -> tuple[int, ...]:
-    try:
-        told = subprocess.run(
-            [program, "--version"], env={}, capture_output=True, text=True, check=False
-        )
-    except OSError as error:
-        raise ClusterError(f"cannot start {program}: {error.strerror}") from None
-    if found := re.search(r"etcd Version: (\d+)\.(\d+)", told.stdout):
-        return tuple(map(int, found.groups()))
-    words = (told.stdout + told.stderr).strip()
-    raise ClusterError(f"{program} told no version and ended with code {told.returncode}:\n{words}")
 
 
 @contextmanager
@@ -147,9 +133,9 @@ def control_plane(
         folder = Path(tempfile.mkdtemp(prefix="pytest-quota-"))
         group = stack.enter_context(watchdog('rm -rf -- "$1"; kill -KILL 0', str(folder)))
         plane = stack.enter_context(closing(ControlPlane(programs, folder, group)))
-        plane.add(ETCD, [progress_notifications(_etcd_release(programs / ETCD))])
-        for _ in range(api_servers):
-            plane.add_api_server(api_server)
+        plane.add(ETCD, ())
+        for number in range(1, api_servers + 1):
+            plane.add_api_server(api_server, number)
         plane.add(CONTROLLERS, controllers)
         ports = [server.port for server in plane.api_servers.values()]
         front = stack.enter_context(balancer(ports)).port if api_servers > 1 else ports[0]

@@ -42,9 +42,8 @@ def kind_cluster(
         try:
             made.create()
         except subprocess.CalledProcessError:
-            raise ClusterError(
-                "kind could not create a cluster. Is Docker or Podman running?"
-            ) from None
+            why = "kind could not create a cluster. Is Docker or Podman running?"
+            raise ClusterError(why) from None
         if keep:
             print(f"pytest-quota: keeping {name}, KUBECONFIG={kubeconfig}", file=sys.stderr)
         yield Cluster("kind", Connection(str(kubeconfig), f"kind-{name}"), _gateway(name), 1)

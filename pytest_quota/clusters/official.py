@@ -14,7 +14,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ex
 
 from ..errors import BadInput, ClusterError
 from . import cache
-from .flags import API_SERVER, CONTROLLERS, ETCD
+from .configuration import API_SERVER, CONTROLLERS, ETCD
 
 ETCD_VERSION = "3.6.8"
 """What kubeadm installs with Kubernetes 1.34 to 1.36."""
@@ -65,8 +65,8 @@ class Builds(NamedTuple):
         (folder / _RECORD).write_text("".join(record))
 
     def _install_etcd(self, program: Path, progress: Progress) -> None:
-        release, stem = f"{self.site.etcd}/v{ETCD_VERSION}", f"etcd-v{ETCD_VERSION}-linux"
-        stem += f"-{self.architecture}"
+        release = f"{self.site.etcd}/v{ETCD_VERSION}"
+        stem = f"etcd-v{ETCD_VERSION}-linux-{self.architecture}"
         archive = program.with_name(f"{stem}.tar.gz")
         published = _by_file(_text(f"{release}/SHA256SUMS")).get(archive.name, "")
         _download(f"{release}/{archive.name}", published, archive, progress)

@@ -4,16 +4,28 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from ..errors import BadInput
 from .json_stream import json_documents
-from .limits import MOST_BYTES, Unreadable
-from .position import Position
+from .values import MOST_BYTES, Unreadable
 from .yaml_stream import yaml_documents
 
 _TOO_LARGE = f"is larger than {MOST_BYTES >> 20} MiB"
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    text: str
+    """For messages, such as `app.yaml, document 2 (line 7)`."""
+    file: str = ""
+    """Empty where there is no file to point at, as with standard input."""
+    line: int = 1
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Document(NamedTuple):

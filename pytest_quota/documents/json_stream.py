@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .limits import TOO_DEEP, Unreadable, is_too_deep
-from .position import LISTS_OF_OBJECTS
-from .scalars import number
+from .values import LISTS_OF_OBJECTS, TOO_DEEP, Unreadable, is_too_deep, number
 
 _VISIBLE = re.compile(r"\S")
 _PAST_SEPARATORS = re.compile(r"[^\s,:]")

@@ -7,21 +7,13 @@ from typing import Any, NamedTuple
 
 from ..errors import BadInput
 from ..model.errors import MalformedQuantity, NotModelled
-from ..model.kinds import (
-    BUILT_IN,
-    CLUSTER_QUOTA,
-    CUSTOM_RESOURCE_DEFINITION,
-    Kind,
-    Kinds,
-    plural_of,
-)
+from ..model.kinds import BUILT_IN, CLUSTER_QUOTA, CUSTOM_RESOURCE_DEFINITION, Kind, Kinds
 from ..model.manifest import Manifest, group_kind_of
 from ..model.quantity import quantity
 from ..model.release import NEWEST_RUN, Release
 from ..model.rules import Rules
 from ..text import printable
-from . import Document, read_file, read_stream
-from .position import Position
+from . import Document, Position, read_file, read_stream
 from .shapes import OBJECT, QUANTITY, SHAPES, TEXT, Leaf, Shape
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -70,20 +62,18 @@ def unlisted(documents: Iterable[Document]) -> Iterator[Document]:
 
 
 def shaped(document: Document) -> Located:
-    content, malformed = document.content, list[tuple[str, str]]()
-    try:
-        _conform(content, OBJECT, "", malformed)
-        _conform(content, SHAPES.get(group_kind_of(content), {}), "", malformed)
-    except ValueError as error:
-        raise bad_input(document.where, error) from None
+    content, malformed = document.content, check_shape(document, OBJECT)
+    malformed += check_shape(document, SHAPES.get(group_kind_of(content), {}))
     return Located(content, document.where, malformed[0] if malformed else None)
 
 
-def check_shape(document: Document, shape: Shape) -> None:
+def check_shape(document: Document, shape: Shape) -> list[tuple[str, str]]:
+    """Returns the field and text of each bad quantity."""
     try:
-        _conform(document.content, shape, "", [])
+        _conform(document.content, shape, "", malformed := list[tuple[str, str]]())
     except ValueError as error:
         raise bad_input(document.where, error) from None
+    return malformed
 
 
 def is_list(content: Any) -> bool:
@@ -101,8 +91,8 @@ def kinds_with(manifests: Iterable[Manifest], known: Kinds = BUILT_IN) -> Kinds:
             if defined.group_kind not in known:
                 kinds[defined.group_kind] = defined
         elif group_kind not in kinds:
-            name, namespaced = group_kind.kind, group_kind != CLUSTER_QUOTA
-            kinds[group_kind] = Kind(manifest["apiVersion"], name, plural_of(name), namespaced)
+            namespaced = group_kind != CLUSTER_QUOTA
+            kinds[group_kind] = Kind.usual(manifest["apiVersion"], group_kind.kind, namespaced)
     return Kinds(kinds.values())
 
 

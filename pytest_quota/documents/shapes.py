@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from ..model import kinds
+from ..model import kinds, limit_range
 from ..model.manifest import GroupKind
 from ..model.scopes import OPERATORS
 
@@ -63,22 +63,20 @@ OBJECT = {"apiVersion!": TEXT, "kind!": TEXT, "metadata": _METADATA}
 
 _CLAIM_SPEC = {"resources": _DEMAND, "storageClassName": TEXT, "volumeAttributesClassName": TEXT}
 _CLAIM = {"metadata": _METADATA, "spec": _CLAIM_SPEC}
-_CONTAINERS: Shape = [
-    {
-        "name!": TEXT,
-        "resources": _DEMAND,
-        "restartPolicy": TEXT,
-        "resizePolicy": [{"resourceName": TEXT}],
-    }
-]
+_CONTAINER = {
+    "name!": TEXT,
+    "resources": _DEMAND,
+    "restartPolicy": TEXT,
+    "resizePolicy": [{"resourceName": TEXT}],
+}
 _TERM = {"namespaces": [TEXT], "namespaceSelector": {}}
 _AFFINITY = {
     "requiredDuringSchedulingIgnoredDuringExecution": [_TERM],
     "preferredDuringSchedulingIgnoredDuringExecution": [{"podAffinityTerm": _TERM}],
 }
 _POD_SPEC = {
-    "containers": _CONTAINERS,
-    "initContainers": _CONTAINERS,
+    "containers": [_CONTAINER],
+    "initContainers": [_CONTAINER],
     "resources": _DEMAND,
     "overhead": _AMOUNTS,
     "activeDeadlineSeconds": LONG,
@@ -107,13 +105,8 @@ _DEVICES = {"deviceClassName": TEXT, "allocationMode": TEXT, "count": COUNT}
 _DEVICE_SPEC = {
     "devices": {"requests": [{**_DEVICES, "exactly": _DEVICES, "firstAvailable": [_DEVICES]}]}
 }
-_QUOTA_SPEC = {
-    "hard": _AMOUNTS,
-    "scopes": [TEXT],
-    "scopeSelector": {
-        "matchExpressions": [{"scopeName": TEXT, "operator": TEXT, "values": [TEXT]}]
-    },
-}
+_SCOPE_SELECTOR = {"matchExpressions": [{"scopeName": TEXT, "operator": TEXT, "values": [TEXT]}]}
+_QUOTA_SPEC = {"hard": _AMOUNTS, "scopes": [TEXT], "scopeSelector": _SCOPE_SELECTOR}
 _QUOTA_STATUS = {"hard": _AMOUNTS, "used": _AMOUNTS}
 _SELECTOR = {
     "matchLabels": _TEXTS,
@@ -128,9 +121,7 @@ _CLUSTER_QUOTA = {
 }
 _RULE = {"operations": [TEXT], "resources": [TEXT]}
 _SELECTORS = {"namespaceSelector": _SELECTOR, "objectSelector": _SELECTOR}
-_BOUNDS = dict.fromkeys(
-    ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio"), _AMOUNTS
-)
+_BOUNDS = dict.fromkeys(limit_range.FIELDS, _AMOUNTS)
 
 SHAPES: dict[GroupKind, dict[str, Any]] = {
     kinds.POD: {

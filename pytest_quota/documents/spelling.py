@@ -4,8 +4,8 @@ from difflib import get_close_matches
 
 from ..model.kinds import BUILT_IN
 from ..model.manifest import Manifest, group_kind_of
+from . import Position
 from .manifests import bad_input
-from .position import Position
 
 OPENSHIFT_VERSIONS = {
     kind: f"{group}.openshift.io/v1"

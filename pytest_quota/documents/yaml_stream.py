@@ -9,10 +9,10 @@ from typing import Any
 
 import yaml
 
-from .limits import DEEPEST, MOST_ALIASED, TOO_DEEP, Unreadable, is_too_deep
-from .position import LISTS_OF_OBJECTS
-from .scalars import Scalar, as_key, plain
+from .values import DEEPEST, LISTS_OF_OBJECTS, TOO_DEEP, Scalar, Unreadable, is_too_deep, plain
 
+MOST_ALIASED = 1_000_000
+"""How many values the aliases of one file may stand for."""
 _STANDARD = "tag:yaml.org,2002:"
 _TYPED = {_STANDARD + name for name in ("null", "bool", "int", "float")}
 
@@ -106,5 +106,12 @@ class _Builder:
                         raise Unreadable(event.start_mark.line + 1, "only mappings can be merged")
                     mapping.update(source)
             else:
-                mapping[key if type(key) is str else as_key(key)] = value
+                mapping[key if type(key) is str else _as_key(key)] = value
         return mapping
+
+
+def _as_key(value: object) -> str:
+    if value is None or isinstance(value, dict | list):
+        why = "a key must be text"
+        raise ValueError(f"{why} (is this a template?)" if isinstance(value, dict) else why)
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import yaml
 
-from .scalars import plain
+from .values import plain
 
 
 def to_yaml(content: object, *, compact: bool = False) -> str:

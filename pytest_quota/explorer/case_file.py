@@ -10,9 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from ..config.options import PROFILES
-from ..documents import Document, read_documents
+from ..documents import Document, Position, read_documents
 from ..documents.manifests import bad_input, manifests_in
-from ..documents.position import Position
 from ..documents.spelling import refuse_misspelt_kind
 from ..documents.yaml_writer import to_yaml
 from ..errors import BadInput

@@ -177,11 +177,8 @@ def stored_quota(quota: Manifest, rules: Rules) -> Manifest:
     """Nothing changes, unless the release loses the suffix of a limit of 1000E or more."""
     hard = resources(quota, "spec", "hard")
     lost = {key: str(v.engineering()[0]) for key, v in hard.items() if v.is_past_largest_suffix}
-    return (
-        merged(quota, {"spec": {"hard": lost}})
-        if lost and Defect.LARGEST_SUFFIX_LOST in rules
-        else quota
-    )
+    is_lost = lost and Defect.LARGEST_SUFFIX_LOST in rules
+    return merged(quota, {"spec": {"hard": lost}}) if is_lost else quota
 
 
 def with_kept_node_ports(old: Manifest, new: Manifest) -> Manifest:

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from .kinds import POD
 from .manifest import Manifest, dig, group_kind_of, items, merged
+from .pods import has_finished
 
 PASSING_FINALIZERS = {"kubernetes.io/pvc-protection", "batch.kubernetes.io/job-tracking"}
 """Controllers remove these within moments, so they keep nothing for long."""
@@ -37,7 +38,7 @@ def is_gone(manifest: Manifest) -> bool:
 def _grace_period(stored: Manifest, asked: int | None) -> int:
     """Only a pod that a node may still be running gets one."""
     running = group_kind_of(stored) == POD and dig(stored, "spec", "nodeName")
-    if not running or dig(stored, "status", "phase") in ("Succeeded", "Failed"):
+    if not running or has_finished(stored):
         return 0
     written = dig(stored, "spec", "terminationGracePeriodSeconds")
     grace = next(each for each in (asked, written, _USUAL_GRACE) if each is not None)

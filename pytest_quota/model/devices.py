@@ -20,20 +20,15 @@ _POD = ("v1", "Pod")
 def claim_usage(claim: Manifest, context: Context) -> Resources:
     if Feature.DEVICE_CLAIMS not in context.rules:
         return {}
-    by_class = total(
-        # Any one alternative may be granted, so each class is charged its largest.
-        *(
-            largest(*map(_devices, items(request, "firstAvailable") or [request]))
-            for request in items(claim, "spec", "devices", "requests")
-        )
-    )
+    requests = items(claim, "spec", "devices", "requests")
+    # Any one alternative may be granted, so each class is charged its largest.
+    alternatives = (items(request, "firstAvailable") or [request] for request in requests)
+    by_class = total(*(largest(*map(_devices, each)) for each in alternatives))
     cost = {name + DEVICE_CLASS_KEY: count for name, count in by_class.items()}
     if Feature.EXTENDED_DEVICES not in context.rules:
         return cost
-    extended = total(
-        *(dict.fromkeys(_extended_keys(name, context), n) for name, n in by_class.items())
-    )
-    return cost | increase(context.prepaid.get(place_of(claim), {}), extended)
+    extended = (dict.fromkeys(_extended_keys(name, context), n) for name, n in by_class.items())
+    return cost | increase(context.prepaid.get(place_of(claim), {}), total(*extended))
 
 
 def _devices(request: Manifest) -> Resources:

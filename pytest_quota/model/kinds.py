@@ -44,7 +44,7 @@ NODE = GroupKind("", "Node")
 NAMESPACED_POLICIES = (RESOURCE_QUOTA, LIMIT_RANGE)
 CLASSES = (PRIORITY_CLASS, RUNTIME_CLASS, STORAGE_CLASS, DEVICE_CLASS)
 
-_ALIASES = {
+COUNT_ALIASES = {
     "configmaps": "configmaps",
     "secrets": "secrets",
     "replicationcontrollers": "replicationcontrollers",
@@ -83,8 +83,12 @@ class Kind:
     def count_keys(self) -> tuple[str, ...]:
         if not (self.namespaced and self.stored) or self.resource in _NEVER_COUNTED:
             return ()
-        alias = _ALIASES.get(self.resource)
+        alias = COUNT_ALIASES.get(self.resource)
         return (f"count/{self.resource}", *([alias] if alias else []))
+
+    @staticmethod
+    def usual(api_version: str, name: str, namespaced: bool) -> Kind:
+        return Kind(api_version, name, plural_of(name), namespaced)
 
     @staticmethod
     def defined_by(definition: Manifest) -> Kind:
@@ -166,7 +170,7 @@ def plural_of(kind: str) -> str:
 
 
 BUILT_IN = Kinds(
-    Kind(api_version, name, plural_of(name), namespaced)
+    Kind.usual(api_version, name, namespaced)
     for table, namespaced in ((_NAMESPACED, True), (_CLUSTER_SCOPED, False))
     for api_version, names in table.items()
     for name in names.split()

@@ -79,17 +79,10 @@ def range_refusals(
     limit_ranges: Sequence[Manifest], old: Manifest | None, new: Manifest, rules: Rules
 ) -> list[Refusal]:
     """One refusal for each range that is violated; the server gives whichever it meets first."""
-    refusals = (
-        Refusal.if_any(
-            Cause.LIMIT_RANGE,
-            (
-                Reason(text)
-                for item in items_of(each)
-                for text in _violations(item, old, new, rules)
-            ),
-        )
-        for each in limit_ranges
-    )
+    refusals = []
+    for each in limit_ranges:
+        texts = (text for item in items_of(each) for text in _violations(item, old, new, rules))
+        refusals.append(Refusal.if_any(Cause.LIMIT_RANGE, map(Reason, texts)))
     return list(filter(None, refusals))
 
 

@@ -83,8 +83,7 @@ def _held(pod: Manifest, side: str, rules: Rules) -> Resources:
     """The container total, where a resize under way costs the larger of its two ends."""
     if Feature.RESIZE_TOTALS_FIRST in rules:
         return _largest_total(pod, side)
-    reported = _reported(pod, side, rules) if _has_container_statuses(pod) else {}
-    if not reported:
+    if not (reported := _reported(pod, side, rules)):
         return container_total(pod, side)
     infeasible = resize_is_infeasible(pod)
 
@@ -110,10 +109,8 @@ def _largest_total(pod: Manifest, side: str) -> Resources:
         return {} if infeasible else resources(container, "resources", side)
 
     def allocated(container: Manifest) -> Resources:
-        reported = side == "requests" and resources(
-            statuses, container["name"], "allocatedResources"
-        )
-        return reported or desired(container)
+        reported = resources(statuses, container["name"], "allocatedResources")
+        return reported if reported and side == "requests" else desired(container)
 
     def actual(container: Manifest) -> Resources:
         return resources(statuses, container["name"], "resources", side) or allocated(container)
@@ -122,17 +119,12 @@ def _largest_total(pod: Manifest, side: str) -> Resources:
     return largest(*(over_containers(pod, view) for view in views))
 
 
-def _has_container_statuses(pod: Manifest) -> bool:
-    status = pod.get("status") or {}
-    return "containerStatuses" in status or "initContainerStatuses" in status
-
-
 def _reported(pod: Manifest, side: str, rules: Rules) -> dict[str, tuple[Resources, Resources]]:
     """By container, the actual and the allocated amounts, as far as this release reads them."""
     statuses = items(pod, "status", "containerStatuses")
-    if Feature.SIDECAR_RESIZE in rules:
+    init_statuses = items(pod, "status", "initContainerStatuses")
+    if init_statuses and Feature.SIDECAR_RESIZE in rules:
         sidecars = {c["name"] for c in items(pod, "spec", "initContainers") if is_sidecar(c)}
-        init_statuses = items(pod, "status", "initContainerStatuses")
         statuses = statuses + [status for status in init_statuses if status["name"] in sidecars]
     reported: dict[str, tuple[Resources, Resources]] = {}
     for status in statuses:
@@ -156,24 +148,20 @@ def resize_is_infeasible(pod: Manifest) -> bool:
     )
 
 
-def released_at(pod: Manifest, rules: Rules) -> datetime | None:
-    """When a pod that is being deleted stops costing anything, even if it never goes away."""
-    deadline = dig(pod, "metadata", "deletionTimestamp")
-    grace = dig(pod, "metadata", "deletionGracePeriodSeconds")
-    if not deadline or grace is None:
-        return None
-    # The timestamp already lies one grace period after the request.
-    again = grace if Defect.STUCK_POD_HOLDS_QUOTA in rules else 0
-    return datetime.fromisoformat(str(deadline)) + timedelta(seconds=again)
+def has_finished(pod: Manifest) -> bool:
+    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
 def is_live(pod: Manifest, context: Context) -> bool:
-    if dig(pod, "status", "phase") in ("Succeeded", "Failed"):
+    """One that is being deleted stops costing anything in the end, even if it never goes away."""
+    grace = dig(pod, "metadata", "deletionGracePeriodSeconds")
+    if has_finished(pod) or grace == 0:  # whatever the clocks say
         return False
-    if dig(pod, "metadata", "deletionGracePeriodSeconds") == 0:  # whatever the clocks say
-        return False
-    end = released_at(pod, context.rules)
-    return end is None or context.now <= end
+    if grace is None or not (deadline := dig(pod, "metadata", "deletionTimestamp")):
+        return True
+    # The timestamp already lies one grace period after the request.
+    again = grace if Defect.STUCK_POD_HOLDS_QUOTA in context.rules else 0
+    return context.now <= datetime.fromisoformat(str(deadline)) + timedelta(seconds=again)
 
 
 def qos_class(pod: Manifest, rules: Rules) -> str:
@@ -189,8 +177,12 @@ def qos_class(pod: Manifest, rules: Rules) -> str:
     return "Guaranteed" if guaranteed else "Burstable"
 
 
+def stored_qos_class(pod: Manifest, rules: Rules) -> str:
+    return dig(pod, "status", "qosClass") or qos_class(pod, rules)
+
+
 def is_best_effort(pod: Manifest, rules: Rules) -> bool:
-    return (dig(pod, "status", "qosClass") or qos_class(pod, rules)) == "BestEffort"
+    return stored_qos_class(pod, rules) == "BestEffort"
 
 
 def has_deadline(pod: Manifest) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from .scopes import Scope, can_select, in_scope, scopes_of
 from .usage import kinds_behind, usage
 from .verdict import Cause, Refusal
 
+_SPELLING = "write count/PLURAL.GROUP for a kind, or requests.NAME for an extended resource"
 # The keys that oblige every container to declare a value, and where it must do so.
 _OBLIGATIONS = {name: ("requests", name) for name in CPU_AND_MEMORY} | {
     f"{side}.{name}": (side, name) for side in SIDES for name in CPU_AND_MEMORY
@@ -63,6 +64,15 @@ class Quota:
         selectable = {k for k in self.kinds if all(can_select(scope, k) for scope in self.scopes)}
         return [key for key in self.tracked if selectable.isdisjoint(kinds_behind(key, context))]
 
+    def unenforced(self, context: Context) -> Iterator[tuple[str, str, str]]:
+        """The keys that can never refuse anything, each with the reason and a remedy."""
+        for key in self.hard:
+            if key not in self.tracked:
+                yield key, "nothing counts this key", _SPELLING
+        for key in self.out_of_scope(context):
+            why = "the quota's scopes select no object of this kind"
+            yield key, why, "move it to a quota without scopes"
+
     def charge(self, manifest: Manifest | None, context: Context) -> Resources:
         """What one object adds to `used`, without the zeros."""
         if manifest is None or not self.selects(manifest, context.rules):
@@ -106,14 +116,27 @@ def quota_refusals(
     selecting = [each for each in usages if each.quota.selects(new, context.rules)]
     if lacking := unspecified((each.quota for each in selecting), new, context.rules):
         return lacking
-    exceeded = (_exceeded(each, each.quota.increase(old, new, context)) for each in selecting)
+    exceeded = (_exceeded(q, used, q.increase(old, new, context)) for q, used in selecting)
     return list(filter(None, exceeded))
 
 
 def unspecified(quotas: Iterable[Quota], new: Manifest, rules: Rules) -> list[Refusal]:
     """The refusals that no amount of room would prevent."""
-    found = (_unspecified(quota, new, rules) for quota in quotas if quota.selects(new, rules))
-    return list(filter(None, found))
+    if group_kind_of(new) != POD or any(pods.pod_level(new, side, rules) for side in SIDES):
+        return []
+    return [
+        Refusal.because(Cause.MUST_SPECIFY, f"failed quota: {quota.name}: must specify {missing}")
+        for quota in quotas
+        if quota.selects(new, rules) and (missing := "; ".join(_undeclared(quota, new)))
+    ]
+
+
+def _undeclared(quota: Quota, pod: Manifest) -> Iterator[str]:
+    for key in sorted(_OBLIGATIONS.keys() & quota.hard.keys()):
+        side, name = _OBLIGATIONS[key]
+        lacking = [c for c in pods.containers(pod) if name not in (dig(c, "resources", side) or {})]
+        if lacking:
+            yield f"{key} for: {','.join(sorted(c['name'] for c in lacking))}"
 
 
 def uncovered(
@@ -133,21 +156,7 @@ def uncovered(
     return [Refusal.because(Cause.UNCOVERED_SCOPE, text)] if scopes else []
 
 
-def _unspecified(quota: Quota, pod: Manifest, rules: Rules) -> Refusal | None:
-    if group_kind_of(pod) != POD or any(pods.pod_level(pod, side, rules) for side in SIDES):
-        return None
-    missing = []
-    for key in sorted(_OBLIGATIONS.keys() & quota.hard.keys()):
-        side, name = _OBLIGATIONS[key]
-        lacking = [c for c in pods.containers(pod) if name not in (dig(c, "resources", side) or {})]
-        if lacking:
-            missing.append(f"{key} for: {','.join(sorted(c['name'] for c in lacking))}")
-    text = f"failed quota: {quota.name}: must specify {'; '.join(missing)}"
-    return Refusal.because(Cause.MUST_SPECIFY, text) if missing else None
-
-
-def _exceeded(standing: QuotaUsage, requested: Resources) -> Refusal | None:
-    quota, used = standing
+def _exceeded(quota: Quota, used: Resources, requested: Resources) -> Refusal | None:
     over = [key for key, amount in requested.items() if used[key] + amount > quota.hard[key]]
     if not over:
         return None

@@ -82,9 +82,8 @@ def is_hugepages(name: str) -> bool:
 
 
 def is_extended(name: str) -> bool:
-    return not (is_native(name) or name.startswith("requests.")) and is_qualified(
-        f"requests.{name}"
-    )
+    is_reserved = is_native(name) or name.startswith("requests.")
+    return not is_reserved and is_qualified(f"requests.{name}")
 
 
 def can_overcommit(name: str) -> bool:

@@ -15,6 +15,8 @@ from .rules import Rules
 from .state import NamespaceState
 from .workloads import wanted_pods
 
+_PACE = ("maxSurge", "maxUnavailable")
+
 
 class RolloutOutcome(Enum):
     COMPLETES = "completes"
@@ -62,10 +64,7 @@ class Rollout(NamedTuple):
         group_kind = group_kind_of(workload)
         if group_kind == DAEMON_SET:  # which, unlike a Deployment, rounds both up
             written = dig(workload, "spec", "updateStrategy", "rollingUpdate") or {}
-            surge, unavailable = (
-                -_scaled(value, -replicas) if isinstance(value, str) else value or 0
-                for value in (written.get("maxSurge"), written.get("maxUnavailable"))
-            )
+            surge, unavailable = (_pods(written.get(key) or 0, replicas, up=True) for key in _PACE)
             return Rollout(replicas, surge, 0 if surge else min(unavailable or 1, replicas))
         if group_kind not in (DEPLOYMENT, DEPLOYMENT_CONFIG):
             return Rollout(replicas, 0, min(1, replicas))
@@ -76,29 +75,25 @@ class Rollout(NamedTuple):
             raise NotModelled("a Custom deployment strategy")
         config = group_kind == DEPLOYMENT_CONFIG
         pace = strategy.get("rollingParams" if config else "rollingUpdate")
-        given = [dig(pace, "maxSurge"), dig(pace, "maxUnavailable")]
+        given = [dig(pace, key) for key in _PACE]
         # A DeploymentConfig that gives one of the two as more than zero gets zero for the other.
         if config and any(each not in (None, 0, "0%") for each in given):
             given = [each or 0 for each in given]
-        surge, unavailable = given
-        surge = -_scaled(surge, -replicas) if _is_share(surge) else surge
-        unavailable = _scaled(unavailable, replicas) if _is_share(unavailable) else unavailable
+        surge, unavailable = _pods(given[0], replicas, up=True), _pods(given[1], replicas, up=False)
         # If both round to zero nothing could ever move, so one pod may be unavailable.
         unavailable = min(unavailable or int(not surge), replicas)
         waits = config and Defect.DEPLOYMENT_CONFIG_STALLS in rules
         return Rollout(replicas, surge, unavailable, waits)
 
 
-def _is_share(value: object) -> bool:
-    return value is None or isinstance(value, str)
-
-
-def _scaled(share: str | None, replicas: int) -> int:
-    """A percentage of `replicas`, rounded down. The default is 25%."""
-    match = re.fullmatch(r"([0-9]{1,9})%", "25%" if share is None else share)
+def _pods(written: int | str | None, replicas: int, *, up: bool) -> int:
+    """A number, or a percentage of `replicas` rounded up or down. The default is 25%."""
+    if isinstance(written, int):
+        return written
+    match = re.fullmatch(r"([0-9]{1,9})%", "25%" if written is None else written)
     if not match:
-        raise NotModelled(f"{share!r} as maxSurge or maxUnavailable")
-    return int(match[1]) * replicas // 100
+        raise NotModelled(f"{written!r} as maxSurge or maxUnavailable")
+    return (int(match[1]) * replicas + (99 if up else 0)) // 100
 
 
 def budgets(state: NamespaceState, old_pod: Manifest, new_pod: Manifest) -> list[Budget]:

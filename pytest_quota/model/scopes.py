@@ -38,13 +38,11 @@ OPERATORS: dict[str, Callable[[str | None, Collection[str]], bool]] = {
 
 
 def scopes_of(spec: Manifest | None) -> tuple[Scope, ...]:
-    return (
-        *(Scope(name, short=True) for name in items(spec, "scopes")),
-        *(
-            Scope(e.get("scopeName") or "", e.get("operator") or "", tuple(items(e, "values")))
-            for e in items(spec, "scopeSelector", "matchExpressions")
-        ),
-    )
+    selected = [
+        Scope(e.get("scopeName") or "", e.get("operator") or "", tuple(items(e, "values")))
+        for e in items(spec, "scopeSelector", "matchExpressions")
+    ]
+    return (*(Scope(name, short=True) for name in items(spec, "scopes")), *selected)
 
 
 def can_select(scope: Scope, group_kind: GroupKind) -> bool:
@@ -77,7 +75,4 @@ def _any_class(scope: Scope, names: list[str | None]) -> bool:
         if value and ("/" in value or not is_qualified(value)):
             raise NotModelled(f"the {scope.name} scope's value {value!r}, which is no label value")
     present: list[str | None] = [name for name in names if name]
-    holds = OPERATORS[scope.operator]
-    return (
-        any(holds(name, scope.values) for name in present) if present else holds(None, scope.values)
-    )
+    return any(OPERATORS[scope.operator](name, scope.values) for name in present or [None])

@@ -100,9 +100,8 @@ class NamespaceState:
         later, usages = replace(self.context, now=now), dict(self.usages)
         for pod in (self.get(Ref(POD, name)) for name in self.terminating):
             for name, usage in usages.items():
-                usages[name] = usage.plus(usage.quota.charge(pod, self.context), -1).plus(
-                    usage.quota.charge(pod, later)
-                )
+                charge = usage.quota.charge
+                usages[name] = usage.plus(charge(pod, self.context), -1).plus(charge(pod, later))
         return replace(self, context=later, usages=usages)
 
     def under(self, rules: Rules) -> NamespaceState:

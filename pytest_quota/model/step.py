@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from .admission import predict_create, predict_update
+from .admission import predict
 from .defects import Defect
 from .deletion import is_gone, marked_for_deletion
 from .errors import NotModelled
@@ -12,7 +12,7 @@ from .kinds import CLASSES
 from .manifest import Manifest, group_kind_of, merged, ref_of
 from .quota import QuotaUsage
 from .recounts import Write, left_stale
-from .request import Create, Delete, Request
+from .request import Create, Delete, Request, Update
 from .state import NamespaceState
 from .verdict import Admitted, Cause, Verdict
 
@@ -32,24 +32,27 @@ def step(
     """
     if isinstance(request, Delete):
         return [_deleted(state, request)]
-    if isinstance(request, Create):
-        old, subresource = None, ""
-        verdicts = predict_create(state, request.manifest, cluster_quotas)
-    else:
-        old, subresource = state.get(ref_of(request.manifest)), request.subresource
-        verdicts = predict_update(state, request.manifest, subresource, cluster_quotas)
+    verdicts = predict(state, request, cluster_quotas)
+    return [Transition(v, after) for v in verdicts for after in _next_states(state, request, v)]
 
-    def next_states(verdict: Verdict) -> list[NamespaceState]:
-        if request.dry_run:
-            return [state]
-        if isinstance(verdict, Admitted):
-            write = Write(old, verdict.manifest, subresource)
-            return [left_stale(state, write, _stored(state, verdict.manifest))]
-        if verdict.cause is Cause.ALREADY_EXISTS:
-            return _after_duplicate(state, request.manifest)
+
+def _next_states(
+    state: NamespaceState, request: Create | Update, verdict: Verdict
+) -> list[NamespaceState]:
+    if request.dry_run:
         return [state]
-
-    return [Transition(verdict, after) for verdict in verdicts for after in next_states(verdict)]
+    if isinstance(verdict, Admitted):
+        subresource = request.subresource if isinstance(request, Update) else ""
+        old = state.get(ref_of(request.manifest)) if isinstance(request, Update) else None
+        write = Write(old, verdict.manifest, subresource)
+        return [left_stale(state, write, _stored(state, verdict.manifest))]
+    is_duplicate = verdict.cause is Cause.ALREADY_EXISTS
+    if not (is_duplicate and Defect.FAILED_CREATE_CHARGED in state.context.rules):
+        return [state]
+    # Storage refuses a duplicate only after admission, which may have given it any default.
+    verdicts = predict(state, Create(merged(request.manifest, {"metadata": {"name": None}})))
+    writes = [Write(None, v.manifest, stored=False) for v in verdicts if isinstance(v, Admitted)]
+    return [left_stale(state, write, state) for write in writes] or [state]
 
 
 def _deleted(state: NamespaceState, request: Delete) -> Transition:
@@ -70,12 +73,3 @@ def _stored(state: NamespaceState, manifest: Manifest) -> NamespaceState:
     # The end of an object makes the controller count again, which also mends stale usage.
     noticed = after.stale and any(group_kind in quota.kinds for quota, _ in after.usages.values())
     return after.recounted() if noticed else after
-
-
-def _after_duplicate(state: NamespaceState, manifest: Manifest) -> list[NamespaceState]:
-    """Storage refuses a duplicate only after admission, which may have given it any default."""
-    if Defect.FAILED_CREATE_CHARGED not in state.context.rules:
-        return [state]
-    verdicts = predict_create(state, merged(manifest, {"metadata": {"name": None}}))
-    writes = [Write(None, v.manifest, stored=False) for v in verdicts if isinstance(v, Admitted)]
-    return [left_stale(state, write, state) for write in writes] or [state]

@@ -3,29 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from . import devices, pods
+from . import devices, kinds, pods
 from .context import Context
 from .devices import DEVICE_CLASS_KEY, IMPLICIT_DEVICE
-from .kinds import (
-    DEVICE_CLAIM,
-    LIMIT_RANGE,
-    POD,
-    RESOURCE_QUOTA,
-    SERVICE,
-    VOLUME_CLAIM,
-)
 from .manifest import GroupKind, Manifest, annotation, dig, group_kind_of, items
-from .quantity import ONE, UNIT, ZERO
-from .resources import (
-    COMPUTE,
-    SIDES,
-    Resources,
-    is_extended,
-    is_hugepages,
-    is_native,
-    largest,
-    resources,
-)
+from .quantity import ONE, UNIT, ZERO, Quantity
+from .resources import COMPUTE, SIDES, Resources, is_extended, is_hugepages, is_native, resources
 from .rules import Feature
 
 STORAGE_CLASS_KEY = ".storageclass.storage.k8s.io/"
@@ -34,9 +17,9 @@ OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 COMPUTE_KEYS = frozenset({*COMPUTE, *(f"{side}.{name}" for side in SIDES for name in COMPUTE)})
 _CLAIM_KEYS = ("persistentvolumeclaims", "requests.storage")
 _KINDS_BY_KEY = {
-    **dict.fromkeys(("pods", *COMPUTE_KEYS), POD),
-    **dict.fromkeys(("services.nodeports", "services.loadbalancers"), SERVICE),
-    "requests.storage": VOLUME_CLAIM,
+    **dict.fromkeys(("pods", *COMPUTE_KEYS), kinds.POD),
+    **dict.fromkeys(("services.nodeports", "services.loadbalancers"), kinds.SERVICE),
+    "requests.storage": kinds.VOLUME_CLAIM,
 }
 
 
@@ -54,16 +37,20 @@ def kinds_behind(key: str, context: Context) -> tuple[GroupKind, ...]:
     if key in _KINDS_BY_KEY:
         return (_KINDS_BY_KEY[key],)
     if key.partition(STORAGE_CLASS_KEY)[2] in _CLAIM_KEYS:
-        return (VOLUME_CLAIM,)
+        return (kinds.VOLUME_CLAIM,)
     if key.endswith(DEVICE_CLASS_KEY) and Feature.DEVICE_CLAIMS in context.rules:
-        return (DEVICE_CLAIM,)
+        return (kinds.DEVICE_CLAIM,)
     if is_hugepages(key.removeprefix("requests.")):
-        return (POD,)
+        return (kinds.POD,)
     implicit = key.startswith(f"requests.{IMPLICIT_DEVICE}")
     if (key.startswith("requests.") and not is_native(key)) or (
         implicit and Feature.IMPLICIT_DEVICE_KEYS in context.rules
     ):
-        return (POD, DEVICE_CLAIM) if devices.is_backed_by_a_class(key, context) else (POD,)
+        return (
+            (kinds.POD, kinds.DEVICE_CLAIM)
+            if devices.is_backed_by_a_class(key, context)
+            else (kinds.POD,)
+        )
     return ()
 
 
@@ -106,24 +93,25 @@ def storage_class_of(claim: Manifest) -> str | None:
     return dig(claim, "spec", "storageClassName") if older is None else older
 
 
+def size_of(claim: Manifest) -> Quantity:
+    return resources(claim, "spec", "resources", "requests").get("storage", ZERO)
+
+
 def _volume_claim(claim: Manifest, context: Context) -> Resources:
-    sizes = resources(claim, "spec", "resources", "requests")
+    size = size_of(claim)
     if Feature.EXPANSION_RECOVERY in context.rules:
-        sizes = largest(sizes, resources(claim, "status", "allocatedResources"))
-    cost = {
-        "persistentvolumeclaims": ONE,
-        "requests.storage": sizes.get("storage", ZERO).rounded_up(UNIT),
-    }
+        size = max(size, resources(claim, "status", "allocatedResources").get("storage", size))
+    cost = {"persistentvolumeclaims": ONE, "requests.storage": size.rounded_up(UNIT)}
     if storage_class := storage_class_of(claim):
         cost |= {storage_class + STORAGE_CLASS_KEY + key: amount for key, amount in cost.items()}
     return cost
 
 
 _BEYOND_COUNTS: dict[GroupKind, Callable[[Manifest, Context], Resources]] = {
-    POD: _pod,
-    SERVICE: _service,
-    VOLUME_CLAIM: _volume_claim,
-    DEVICE_CLAIM: devices.claim_usage,
+    kinds.POD: _pod,
+    kinds.SERVICE: _service,
+    kinds.VOLUME_CLAIM: _volume_claim,
+    kinds.DEVICE_CLAIM: devices.claim_usage,
 }
-READ_IN_FULL = frozenset({*_BEYOND_COUNTS, RESOURCE_QUOTA, LIMIT_RANGE})
+READ_IN_FULL = frozenset({*_BEYOND_COUNTS, kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE})
 """The kinds of which the model needs more than the metadata."""

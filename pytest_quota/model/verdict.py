@@ -72,9 +72,8 @@ class Refusal:
         group, _, version = kind.api_version.rpartition("/")
         match self.cause:
             case Cause.MALFORMED:
-                return (
-                    f'{kind.name} in version "{version}" cannot be handled as a {kind.name}: {why}'
-                )
+                sent = f'{kind.name} in version "{version}"'
+                return f"{sent} cannot be handled as a {kind.name}: {why}"
             case Cause.INVALID:
                 return f'{kind.name}{"." if group else ""}{group} "{name}" is invalid: {why}'
             case Cause.ALREADY_EXISTS:

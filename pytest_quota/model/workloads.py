@@ -5,34 +5,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import pods
+from . import kinds, pods
 from .errors import MalformedQuantity, NotModelled
-from .kinds import (
-    CRON_JOB,
-    DAEMON_SET,
-    DEPLOYMENT,
-    DEPLOYMENT_CONFIG,
-    JOB,
-    POD,
-    PRIORITY_CLASS,
-    REPLICA_SET,
-    REPLICATION_CONTROLLER,
-    RUNTIME_CLASS,
-    SERVICE,
-    STATEFUL_SET,
-)
 from .manifest import GroupKind, Manifest, Ref, annotation, dig, group_kind_of, items, name_of
 from .quantity import quantity
 from .validation.workload import TEMPLATE_PATHS
 
 ENDPOINTS = GroupKind("", "Endpoints")
 CONTROLLER_REVISION = GroupKind("apps", "ControllerRevision")
-ROLLING = frozenset({DEPLOYMENT, DEPLOYMENT_CONFIG, STATEFUL_SET, DAEMON_SET})
-WORKLOADS = ROLLING | {REPLICA_SET, REPLICATION_CONTROLLER, JOB, CRON_JOB}
-OWNS_PODS_THROUGH = {DEPLOYMENT: REPLICA_SET, DEPLOYMENT_CONFIG: REPLICATION_CONTROLLER}
+ROLLING = frozenset(
+    {kinds.DEPLOYMENT, kinds.DEPLOYMENT_CONFIG, kinds.STATEFUL_SET, kinds.DAEMON_SET}
+)
+WORKLOADS = ROLLING | {kinds.REPLICA_SET, kinds.REPLICATION_CONTROLLER, kinds.JOB, kinds.CRON_JOB}
+OWNS_PODS_THROUGH = {
+    kinds.DEPLOYMENT: kinds.REPLICA_SET,
+    kinds.DEPLOYMENT_CONFIG: kinds.REPLICATION_CONTROLLER,
+}
 """Without the objects of that kind, pods cannot be told to be a workload's own."""
 
-_CLASS_FIELDS = {PRIORITY_CLASS: "priorityClassName", RUNTIME_CLASS: "runtimeClassName"}
+_CLASS_FIELDS = {kinds.PRIORITY_CLASS: "priorityClassName", kinds.RUNTIME_CLASS: "runtimeClassName"}
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 
 
@@ -48,7 +39,7 @@ def classes_named_by(manifests: Iterable[Manifest], kind: GroupKind) -> Iterator
     """What pods and workloads show of the classes of a kind that cannot be listed."""
     for each in manifests if kind in _CLASS_FIELDS else ():
         pod = pod_of(each) if group_kind_of(each) in WORKLOADS else each
-        if group_kind_of(pod) == POD and (name := dig(pod, "spec", _CLASS_FIELDS[kind])):
+        if group_kind_of(pod) == kinds.POD and (name := dig(pod, "spec", _CLASS_FIELDS[kind])):
             overhead = (fixed := dig(pod, "spec", "overhead")) and {"podFixed": fixed}
             typed = {"apiVersion": f"{kind.group}/v1", "kind": kind.kind}
             yield {**typed, "metadata": {"name": name}, "overhead": overhead}
@@ -66,19 +57,21 @@ def deployer_pod(config: Manifest) -> Manifest:
 def wanted_pods(workload: Manifest) -> int:
     """How many pods it runs at once: a CronJob when it is due, a DaemonSet as its status says."""
     group_kind = group_kind_of(workload)
-    if group_kind == DAEMON_SET:
+    if group_kind == kinds.DAEMON_SET:
         return dig(workload, "status", "desiredNumberScheduled") or 0
-    if group_kind in (JOB, CRON_JOB):
+    if group_kind in (kinds.JOB, kinds.CRON_JOB):
         job = job_spec_of(workload)
         if dig(workload, "spec", "suspend") or job.get("suspend"):
             return 0
         return min(_or(job.get("parallelism"), 1), completions_of(workload))
     # OpenShift cannot tell an omitted number of replicas from zero.
-    return _or(dig(workload, "spec", "replicas"), 0 if group_kind == DEPLOYMENT_CONFIG else 1)
+    return _or(dig(workload, "spec", "replicas"), 0 if group_kind == kinds.DEPLOYMENT_CONFIG else 1)
 
 
 def job_spec_of(workload: Manifest) -> Manifest:
-    path = ("spec", "jobTemplate", "spec") if group_kind_of(workload) == CRON_JOB else ("spec",)
+    path = (
+        ("spec", "jobTemplate", "spec") if group_kind_of(workload) == kinds.CRON_JOB else ("spec",)
+    )
     return dig(workload, *path) or {}
 
 
@@ -89,14 +82,14 @@ def completions_of(workload: Manifest) -> int:
 
 
 def history_field(group_kind: GroupKind) -> str:
-    return "successfulJobsHistoryLimit" if group_kind == CRON_JOB else "revisionHistoryLimit"
+    return "successfulJobsHistoryLimit" if group_kind == kinds.CRON_JOB else "revisionHistoryLimit"
 
 
 def history_limit(workload: Manifest) -> int:
     """How many old revisions stay beside the current one, or a CronJob's finished Jobs."""
     group_kind = group_kind_of(workload)
     written = dig(workload, "spec", history_field(group_kind))
-    if group_kind != CRON_JOB:
+    if group_kind != kinds.CRON_JOB:
         return _or(written, 10) if group_kind in ROLLING else 0
     lifetime = job_spec_of(workload).get("ttlSecondsAfterFinished")
     if lifetime is None:
@@ -119,7 +112,7 @@ def _shortest_period(schedule: str) -> int:
 
 def owner_of(manifest: Manifest) -> Ref | None:
     if group_kind_of(manifest) == ENDPOINTS:  # which are tied to their Service by name alone
-        return Ref(SERVICE, name_of(manifest))
+        return Ref(kinds.SERVICE, name_of(manifest))
     for owner in items(manifest, "metadata", "ownerReferences"):
         if owner.get("controller"):
             return Ref(group_kind_of(owner), owner["name"])
@@ -142,8 +135,8 @@ def condition(manifest: Manifest, type: str, status: str = "True") -> Manifest |
 
 
 def is_finished(pod_or_job: Manifest) -> bool:
-    if group_kind_of(pod_or_job) == POD:
-        return dig(pod_or_job, "status", "phase") in ("Succeeded", "Failed")
+    if group_kind_of(pod_or_job) == kinds.POD:
+        return pods.has_finished(pod_or_job)
     return bool(condition(pod_or_job, "Complete") or condition(pod_or_job, "Failed"))
 
 
@@ -153,13 +146,13 @@ def same_template(written: Manifest, stored: Manifest) -> bool:
     A field that only `stored` has is taken for a default, unless it bears on quota.
     """
 
-    def gist(pod: Manifest) -> object:
+    def bearing_on_quota(pod: Manifest) -> object:
         spec = pod["spec"]
-        classes = [spec.get(field) or "" for field in ("priorityClassName", "runtimeClassName")]
+        classes = [spec.get(field) or "" for field in _CLASS_FIELDS.values()]
         return classes, [pods.declared(holder) for holder in (spec, *pods.containers(pod))]
 
     unnamed = {**written, "metadata": {**written["metadata"], "name": None}}
-    return is_within(unnamed, stored) and gist(written) == gist(stored)
+    return is_within(unnamed, stored) and bearing_on_quota(written) == bearing_on_quota(stored)
 
 
 def is_within(written: Any, stored: Any) -> bool:

@@ -11,7 +11,6 @@ from ..model.manifest import Manifest, Ref, name_of, ref_of
 from ..model.pods import is_best_effort
 from ..model.quantity import ONE
 from ..model.resources import CPU_AND_MEMORY
-from ..model.unenforced import unenforced
 from ..model.usage import STORAGE_CLASS_KEY, kinds_behind, usage
 from ..model.verdict import Admitted, Cause, Verdict
 from ..simulation.adoption import RECORDS
@@ -135,7 +134,7 @@ def _dead_ends(policy: Policy) -> Iterator[Fault]:
     for ref, (quota, used) in policy.usages.items():
         spec = policy.written[ref]["spec"]
         whole = stub("v1", "ResourceQuota", NAME, spec=spec.get("quota") or spec)
-        for key, why, remedy in unenforced(quota, context):
+        for key, why, remedy in quota.unenforced(context):
             alone = whole | {"spec": whole["spec"] | {"hard": {key: "0"}}}
             if not may_be_custom(key, context):
                 yield Fault(_DEAD_END, ref, f"{key}: {why}; {remedy}", alone, "uncounted")

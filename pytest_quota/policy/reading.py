@@ -7,14 +7,13 @@ from functools import reduce
 
 from ..check.inputs import namespace_for
 from ..check.inputs.objects import InputObject
+from ..documents import Position
 from ..documents.manifests import bad_input
-from ..documents.position import Position
 from ..model import kinds
-from ..model.cluster_quota import ClusterStatus
+from ..model.cluster_quota import ClusterQuotaIndex, ClusterStatus
 from ..model.context import Context
 from ..model.kinds import NAMESPACED_POLICIES
 from ..model.manifest import Manifest, Ref, group_kind_of, merged, name_of, ref_of
-from ..model.selection import ClusterQuotaIndex
 from ..sources.source import Source, Unavailable, namespace_of
 
 Policies = dict[str, dict[Ref, InputObject]]

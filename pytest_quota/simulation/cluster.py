@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from rpds import HashTrieMap, HashTrieSet
 
+from ..model.cluster_quota import ClusterQuotaIndex
 from ..model.context import Context
 from ..model.kinds import CLASSES, CLUSTER_QUOTA, DAEMON_SET, LIMIT_RANGE, NAMESPACE, RESOURCE_QUOTA
 from ..model.manifest import Manifest, Ref, dig, group_kind_of, merged, name_of, ref_of
@@ -19,7 +20,6 @@ from ..model.quota import Quota, QuotaUsage
 from ..model.request import Delete, Request
 from ..model.resources import Resources, total
 from ..model.rollout import Rollout
-from ..model.selection import ClusterQuotaIndex
 from ..model.state import NamespaceState
 from ..model.step import Transition, step
 from ..model.verdict import Admitted

@@ -76,7 +76,8 @@ class Dump(Source):
         except BadInput as error:
             if not file.collected:
                 raise
-            return self.skipped.append(str(error))
+            self.skipped.append(str(error))
+            return
         manifests = list(filter(None, kept))
         lists = [content for content, *_ in documents if is_list(content)]
         held = set(map(group_kind_of, manifests)) if lists or not file.collected else set()
@@ -87,7 +88,6 @@ class Dump(Source):
         spans_all = len(namespaces) > 1 and not is_cluster_info(documents)
         reach = {_EVERYWHERE} if spans_all else namespaces
         self._covered |= {(kind, where) for kind in held for where in reach}
-        return None
 
     def _keep(self, document: Document, rules: Rules) -> Manifest | None:
         try:

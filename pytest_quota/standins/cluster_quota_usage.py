@@ -5,11 +5,10 @@ object counts, pods' cpu and memory, and two scopes.
 """
 
 from decimal import Decimal
-from typing import Any
 
 from ..labels import RECOUNT
+from ..model.manifest import Manifest
 
-Object = dict[str, Any]
 Usage = dict[str, Decimal]
 
 _COMPUTE = [(side, name) for side in ("requests", "limits") for name in ("cpu", "memory")]
@@ -24,35 +23,34 @@ KIND_BY_KEY = _COUNTS | {f"{side}.{name}": "Pod" for side, name in _COMPUTE}
 _NEEDS_DEADLINE = {"Terminating": True, "NotTerminating": False}
 
 
-def unsupported(quota: Object) -> str:
+def unsupported(quota: Manifest) -> str:
     spec = quota["spec"].get("quota") or {}
     keys = set(spec.get("hard") or ()) - KIND_BY_KEY.keys() - {RECOUNT}
     scopes = set(spec.get("scopes") or ()) - _NEEDS_DEADLINE.keys()
     return ", ".join(sorted(keys | scopes | spec.keys() & {"scopeSelector"}))
 
 
-def cost(spec: Object, found: Object) -> Usage:
+def cost(spec: Manifest, found: Manifest) -> Usage:
     """What one object adds to a quota with this spec."""
-    if not all(_in_scope(scope, found) for scope in spec.get("scopes") or ()):
-        return {}
-    if found["kind"] == "Pod" and found.get("status", {}).get("phase") in ("Succeeded", "Failed"):
+    if has_ended(found) or not all(_in_scope(scope, found) for scope in spec.get("scopes") or ()):
         return {}
     costs = {key: Decimal(1) for key, kind in _COUNTS.items() if kind == found["kind"]}
-    if found["kind"] == "Pod":
-        costs |= {
-            f"{side}.{name}": _pod_total(found["spec"], side, name) for side, name in _COMPUTE
-        }
+    for side, name in _COMPUTE if found["kind"] == "Pod" else ():
+        costs[f"{side}.{name}"] = _pod_total(found["spec"], side, name)
     return {key: amount for key, amount in costs.items() if amount and key in spec.get("hard", ())}
 
 
-def _in_scope(scope: str, found: Object) -> bool:
-    return found["kind"] == "Pod" and (
-        "activeDeadlineSeconds" in found["spec"]
-    ) == _NEEDS_DEADLINE.get(scope)
+def has_ended(found: Manifest) -> bool:
+    return found.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
-def _pod_total(spec: Object, side: str, name: str) -> Decimal:
-    def amount(container: Object) -> Decimal:
+def _in_scope(scope: str, found: Manifest) -> bool:
+    has_deadline = "activeDeadlineSeconds" in found.get("spec", ())
+    return found["kind"] == "Pod" and has_deadline == _NEEDS_DEADLINE.get(scope)
+
+
+def _pod_total(spec: Manifest, side: str, name: str) -> Decimal:
+    def amount(container: Manifest) -> Decimal:
         return amount_of(container.get("resources", {}).get(side, {}).get(name, 0))
 
     running = peak = Decimal(0)
@@ -62,7 +60,7 @@ def _pod_total(spec: Object, side: str, name: str) -> Decimal:
     return max(peak, running + sum(map(amount, spec["containers"])))
 
 
-def selects(selector: Object, namespace: Object) -> bool:
+def selects(selector: Manifest, namespace: Manifest) -> bool:
     labels, annotations = (namespace["metadata"].get(key, {}) for key in ("labels", "annotations"))
     by_label = selector.get("labels") or {}
     for expression in by_label.get("matchExpressions", ()):

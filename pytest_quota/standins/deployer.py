@@ -1,7 +1,5 @@
 """OpenShift's real deployer, which is `oc` under another name, on a plain control plane."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

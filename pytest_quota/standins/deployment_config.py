@@ -18,20 +18,20 @@ from ..model.kinds import DEPLOYMENT_CONFIG, REPLICATION_CONTROLLER, Kind
 from ..model.manifest import Manifest, annotation, dig, merged, name_of
 from .definitions import served
 from .deployer import Deployer
-from .deployment_config_defaults import with_defaults
 
 KIND = Kind("apps.openshift.io/v1", DEPLOYMENT_CONFIG.kind, "deploymentconfigs")
 PHASE = "openshift.io/deployment.phase"
 _CONFIG = "openshift.io/deployment-config.name"
 _VERSION = "openshift.io/deployment-config.latest-version"
 _ENCODED = "openshift.io/encoded-deployment-config"
+_TIMEOUT = {"timeoutSeconds": 600}
 
 
 @contextmanager
 def deployment_configs(client: Client, deployer: Deployer) -> Iterator[None]:
     def reconcile(config: Manifest) -> None:
         with suppress(ClusterError):  # the test is over, and its namespace is going
-            _Change(knowing, deployer, with_defaults(config)).reconcile()
+            _Generation(knowing, deployer, _with_defaults(config)).reconcile()
 
     def on_change(change: str, config: Manifest) -> None:
         seen = dig(config, "status", "observedGeneration")
@@ -45,7 +45,7 @@ def deployment_configs(client: Client, deployer: Deployer) -> Iterator[None]:
         yield
 
 
-class _Change:
+class _Generation:
     """One generation of a DeploymentConfig."""
 
     def __init__(self, client: Client, deployer: Deployer, config: Manifest) -> None:
@@ -77,9 +77,8 @@ class _Change:
         if is_first:  # it has nothing to replace, and the deployer would only add seconds
             self._restore([controller])
         done = is_first or self._deployer.roll_out(self._namespace, name_of(controller))
-        self._client.patch(
-            stored, {"status": {"phase": "Succeeded" if done else "Failed"}}, "status"
-        )
+        phase = "Succeeded" if done else "Failed"
+        self._client.patch(stored, {"status": {"phase": phase}}, "status")
         return done
 
     def _start_deployer_pod(self, controller: Manifest, version: int) -> Manifest | None:
@@ -140,6 +139,7 @@ def _reference(stored: Manifest) -> Manifest:
 def _controller(config: Manifest, version: int) -> Manifest:
     spec, name = config["spec"], f"{name_of(config)}-{version}"
     metadata = {
+        "name": name,
         "namespace": config["metadata"]["namespace"],
         "ownerReferences": [_reference(config) | {"controller": True}],
         "labels": {_CONFIG: name_of(config)},
@@ -156,6 +156,21 @@ def _controller(config: Manifest, version: int) -> Manifest:
         "selector": spec["selector"] | own,
         "template": merged(spec["template"], {"metadata": {"labels": own}}),
     }
-    return merged(
-        manifest("v1", "ReplicationController", name, spec=wanted), {"metadata": metadata}
-    )
+    return manifest("v1", "ReplicationController", metadata=metadata, spec=wanted)
+
+
+def _with_defaults(config: Manifest) -> Manifest:
+    """What OpenShift's API server fills in. Its deployer fills in nothing."""
+    kind = dig(config, "spec", "strategy", "type") or "Rolling"
+    strategy: Manifest = {"type": kind, "activeDeadlineSeconds": 6 * 3600}
+    if kind == "Recreate":
+        strategy["recreateParams"] = _TIMEOUT
+    elif kind == "Rolling":
+        given = dig(config, "spec", "strategy", "rollingParams") or {}
+        pace = ("maxSurge", "maxUnavailable")
+        rest = "25%" if all(given.get(key) in (None, 0, "0%") for key in pace) else 0
+        periods = {"intervalSeconds": 1, "updatePeriodSeconds": 1}
+        strategy["rollingParams"] = _TIMEOUT | periods | dict.fromkeys(pace, rest)
+    spec = merged({"replicas": 0, "strategy": strategy}, config["spec"])
+    spec["selector"] = spec.get("selector") or dig(spec, "template", "metadata", "labels") or {}
+    return config | {"spec": spec}

@@ -7,6 +7,7 @@ from ..clusters.cluster import Cluster
 from ..errors import ApiError, ClusterError
 from ..kube.client import Client
 from ..kube.informer import Informer
+from ..manifests import manifest
 from ..model.kinds import POD
 from ..model.manifest import Manifest, dig, items
 
@@ -25,11 +26,7 @@ def scheduler_name(cluster: Cluster) -> str | None:
 
 def try_status_write(client: Client, namespace: str) -> None:
     """Raise the refusal that the stand-in would meet in its own thread, where no test sees it."""
-    absent = {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": "probe", "namespace": namespace},
-    }
+    absent = manifest("v1", "Pod", metadata={"name": "probe", "namespace": namespace})
     try:
         client.patch(absent, {}, "status", dry_run=True)
     except ApiError as error:
@@ -59,12 +56,8 @@ def _running(pod: Manifest) -> Manifest:
 
     def status(container: Manifest, runs: bool) -> Manifest:
         state = {"running": {"startedAt": since}} if runs else {"terminated": {"exitCode": 0}}
-        return {
-            "name": container["name"],
-            "image": container["image"],
-            "ready": True,
-            "state": state,
-        }
+        named = {key: container[key] for key in ("name", "image")}
+        return {**named, "ready": True, "state": state}
 
     return {
         "phase": "Running",

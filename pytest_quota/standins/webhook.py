@@ -5,15 +5,13 @@ import secrets
 import ssl
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Any
 
 import trustme
 
-from ..errors import ClusterError
-from ..kube.client import Client
 from ..labels import STAND_IN_WEBHOOK
 from ..manifests import manifest
 from ..model.manifest import Manifest
@@ -68,41 +66,17 @@ def admission_server(address: str, review: Callable[[Manifest], Manifest]) -> It
             server.shutdown()
 
 
-@contextmanager
-def validating_webhook(
-    client: Client,
-    address: str,
-    plurals: Sequence[str],
-    label: str,
-    refusal: Callable[[Manifest], str],
-) -> Iterator[None]:
-    """Judge creates of these core kinds, in the namespaces that have the label."""
-
-    def review(request: Manifest) -> Manifest:
-        why = refusal(request)
-        status = {"code": 403, "reason": "Forbidden", "message": why}
-        return {"allowed": False, "status": status} if why else {"allowed": True}
-
-    with admission_server(address, review) as client_config:
-        rule = {
-            "apiGroups": [""],
-            "apiVersions": ["v1"],
-            "operations": ["CREATE"],
-            "resources": plurals,
-        }
-        webhook = {
-            "name": STAND_IN_WEBHOOK,
-            "clientConfig": client_config,
-            "rules": [rule],
-            "namespaceSelector": {"matchExpressions": [{"key": label, "operator": "Exists"}]},
-            "sideEffects": "NoneOnDryRun",
-            "admissionReviewVersions": ["v1"],
-            "timeoutSeconds": 30,
-        }
-        kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
-        registered = client.create(manifest(*kind, "pytest-quota-stand-in", webhooks=[webhook]))
-        try:
-            yield
-        finally:
-            with suppress(ClusterError):  # it only matters on a kind cluster that is kept
-                client.delete(registered)
+def validating_webhook(client_config: Manifest, plurals: Sequence[str], label: str) -> Manifest:
+    """For creates of these core kinds, in the namespaces that have the label."""
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    webhook = {
+        "name": STAND_IN_WEBHOOK,
+        "clientConfig": client_config,
+        "rules": [{**rule, "resources": plurals}],
+        "namespaceSelector": {"matchExpressions": [{"key": label, "operator": "Exists"}]},
+        "sideEffects": "NoneOnDryRun",
+        "admissionReviewVersions": ["v1"],
+        "timeoutSeconds": 30,
+    }
+    kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+    return manifest(*kind, "pytest-quota-stand-in", webhooks=[webhook])

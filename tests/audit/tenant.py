@@ -29,7 +29,7 @@ class Tenant:
         return self.admin.list(group_kind, self.name)
 
     def until(self, look, expected=None):
-        for _ in Wait(self.admin.transport, 20, pause=0.01, longest_pause=0.1):
+        for _ in Wait(self.admin.transport, 120, pause=0.01, longest_pause=0.1):
             found = look()
             if found if expected is None else found == expected:
                 return

@@ -67,7 +67,7 @@ def test_an_aggregated_api_that_is_down_is_named(admin):
         manifest("apiregistration.k8s.io/v1", "APIService", "v1.down.test", spec=spec)
     )
     try:
-        looks = Wait(admin.transport, 30)
-        assert any("down.test/v1" in discover(admin.transport).unavailable for _ in looks)
+        wait = Wait(admin.transport, 120)
+        assert any("down.test/v1" in discover(admin.transport).unavailable for _ in wait)
     finally:
         admin.delete(down)

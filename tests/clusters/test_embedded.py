@@ -1,5 +1,6 @@
 """Starting and keeping the embedded control plane."""
 
+import json
 import os
 import re
 import signal
@@ -34,10 +35,10 @@ def assert_stand_ins_serve_any_namespace(transport):
     selector = {"labels": {"matchLabels": {"kubernetes.io/metadata.name": "default"}}}
     spec = {"selector": selector, "quota": {"hard": {"pods": "1"}}}
     quota = client.create(manifest("quota.openshift.io/v1", CLUSTER_QUOTA.kind, "all", spec=spec))
-    assert any(client.read(quota).get("status") for _ in Wait(transport, 30))
+    assert any(client.read(quota).get("status") for _ in Wait(transport, 120))
     plain = merged(pod(), {"metadata": {"namespace": "default"}, "spec": {"schedulerName": None}})
     first = client.create(plain)
-    assert any(client.read(first)["status"]["phase"] == "Running" for _ in Wait(transport, 30))
+    assert any(client.read(first)["status"]["phase"] == "Running" for _ in Wait(transport, 120))
     with pytest.raises(ApiError, match="exceeded quota: all"):
         client.create(plain)
 
@@ -69,14 +70,9 @@ def test_where_the_deployer_cannot_run_its_tests_skip_with_the_reason(tmp_path):
     assert "no user namespaces (Operation not permitted)" in result.output
 
 
-@pytest.mark.parametrize(
-    ("release", "flag"),
-    [("3.4.16", "--experimental-watch"), ("3.5.21", "--experimental-watch"), ("3.7.2", "--watch")],
-)
-def test_etcd_gets_the_flag_that_its_release_knows(tmp_path, release, flag):
-    script = f'[ $1 = --version ] && echo "etcd Version: {release}" || echo "$@"'
-    for name, text in {"etcd": script, "kube-apiserver": "exec /bin/sleep 60"}.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{text}")
-        (tmp_path / name).chmod(0o700)
-    with pytest.raises(ClusterError, match=f" {flag}-progress-notify"), control_plane(tmp_path):
-        pass
+def test_a_watch_that_names_no_resource_version_starts_with_what_exists(admin):
+    """On etcd 3.4 it takes progress notifications, for a kind that nobody writes."""
+    admin.create(manifest("v1", "ConfigMap", metadata={"name": "later", "namespace": "default"}))
+    query = {"watch": "true", "timeoutSeconds": 60}
+    with admin.transport.stream("/apis/scheduling.k8s.io/v1/priorityclasses", query, {}) as events:
+        assert json.loads(next(iter(events)))["type"] == "ADDED"

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from pytest_quota.documents import read_documents, read_stream
-from pytest_quota.documents.limits import MOST_BYTES
+from pytest_quota.documents.values import MOST_BYTES
 from pytest_quota.errors import BadInput
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from pytest_quota.manifests import volume_claim
-from pytest_quota.model.admission import predict_update
 from pytest_quota.model.context import Context
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.errors import NotModelled
@@ -114,8 +113,7 @@ def test_nor_is_a_storage_classs_usage_whose_thousandths_overflow():
 def test_a_claims_capacity_past_64_bits_is_not_modelled():
     stored = volume_claim("1Gi", name="claim")
     with pytest.raises(NotModelled):
-        predict_update(
+        step(
             NamespaceState.of(Context(), [stored]),
-            stored | {"status": {"capacity": {"storage": "10E"}}},
-            "status",
+            Update(stored | {"status": {"capacity": {"storage": "10E"}}}, "status"),
         )

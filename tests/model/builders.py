@@ -1,5 +1,6 @@
 """Short ways to write manifests, and to ask the model about them."""
 
+from pytest_quota.model.admission import predict
 from pytest_quota.model.context import Context
 from pytest_quota.model.manifest import name_of
 from pytest_quota.model.release import Release
@@ -129,3 +130,7 @@ def stored(state, manifest):
     [(verdict, _)] = step(state, Create(manifest))
     assert isinstance(verdict, Admitted), f"{name_of(manifest)}: {said(verdict)}"
     return verdict.manifest
+
+
+def verdicts_on(state, manifest, cluster_quotas=()):
+    return predict(state, Create(manifest), cluster_quotas)

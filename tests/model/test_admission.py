@@ -1,4 +1,3 @@
-from pytest_quota.model.admission import predict_create
 from pytest_quota.model.manifest import merged
 from pytest_quota.model.request import Update
 from pytest_quota.model.step import step
@@ -19,6 +18,7 @@ from .builders import (
     thing,
     update,
     used,
+    verdicts_on,
 )
 
 
@@ -58,7 +58,7 @@ def test_a_quota_demands_nothing_of_a_pod_outside_its_scope():
 
 def test_either_full_quota_may_be_named_but_must_specify_comes_first():
     state = state_of(quota("pods=0", "a"), quota("pods=0", "b"))
-    assert [said(v).split(",")[0][-1] for v in predict_create(state, pod())] == ["a", "b"]
+    assert [said(v).split(",")[0][-1] for v in verdicts_on(state, pod())] == ["a", "b"]
     state = state.put(quota("cpu=1", "c"))
     assert create(state, pod()) == "403 failed quota: c: must specify cpu for: app"
 

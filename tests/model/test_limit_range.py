@@ -1,7 +1,5 @@
 import pytest
 
-from pytest_quota.model.admission import predict_create
-
 from .builders import (
     after_create,
     claim,
@@ -15,6 +13,7 @@ from .builders import (
     state_of,
     stored,
     used,
+    verdicts_on,
 )
 
 
@@ -85,7 +84,7 @@ def test_defaults_satisfy_a_quota_and_are_charged_to_it():
 
 def test_with_two_ranges_the_same_pod_may_be_admitted_or_refused():
     ranges = [limit_range(name=cpu, default=f"cpu={cpu}") for cpu in "12"]
-    assert {*map(said, predict_create(state_of(quota("cpu=1"), *ranges), pod()))} == {
+    assert {*map(said, verdicts_on(state_of(quota("cpu=1"), *ranges), pod()))} == {
         "admitted",
         "403 exceeded quota: q, requested: cpu=2, used: cpu=0, limited: cpu=1",
     }

@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_quota.model import pods
-from pytest_quota.model.admission import predict_create
 from pytest_quota.model.manifest import ref_of
 from pytest_quota.model.quantity import UNIT, ZERO, quantity
 from pytest_quota.model.verdict import Admitted
@@ -21,6 +20,7 @@ from .builders import (
     sidecar,
     state_of,
     stored,
+    verdicts_on,
 )
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -102,7 +102,7 @@ def test_a_create_is_refused_exactly_if_it_would_pass_a_limit(manifests):
         manifest = manifest | {"metadata": {"name": str(index)}}
         forced = state_of(*state, manifest).statuses().values()
         fits = all(used[key] <= hard[key] for hard, used in forced for key in used)
-        assert {isinstance(each, Admitted) for each in predict_create(state, manifest)} == {fits}
+        assert {isinstance(each, Admitted) for each in verdicts_on(state, manifest)} == {fits}
         if fits:
             state = state.put(manifest)
 
@@ -120,5 +120,5 @@ def test_defaulting_twice_changes_nothing_more(manifest):
 def test_a_prediction_changes_neither_the_manifest_nor_the_state(manifest):
     state = state_of(*QUOTAS, limit_range(default="cpu=1 memory=1Gi"))
     before = deepcopy((manifest, list(state), state.statuses()))
-    predict_create(state, manifest)
+    verdicts_on(state, manifest)
     assert (manifest, list(state), state.statuses()) == before

@@ -1,10 +1,9 @@
 from functools import reduce
 from random import Random
 
-from pytest_quota.model.cluster_quota import selects
+from pytest_quota.model.cluster_quota import ClusterQuotaIndex, selects
 from pytest_quota.model.manifest import name_of
 from pytest_quota.model.scopes import OPERATORS
-from pytest_quota.model.selection import ClusterQuotaIndex
 
 from .builders import cluster_quota, thing
 

@@ -1,6 +1,5 @@
 from datetime import UTC, datetime
 
-from pytest_quota.model.admission import predict_create
 from pytest_quota.model.cluster_quota import (
     ClusterStatus,
     cluster_status,
@@ -22,6 +21,7 @@ from .builders import (
     state_of,
     thing,
     used,
+    verdicts_on,
 )
 
 
@@ -71,7 +71,7 @@ def test_a_cluster_quota_sums_its_namespaces_and_refuses_by_the_total():
     assert as_text(status.total.used) == amounts("secrets=18 pods=0")
     assert as_text(status.namespaces["a"].used) == amounts("secrets=9 pods=0")
     usages = [cluster_usage(subject, members, Context())]
-    assert [*map(said, predict_create(members["a"], thing("Secret"), usages))] == [
+    assert [*map(said, verdicts_on(members["a"], thing("Secret"), usages))] == [
         "403 exceeded quota: shared, requested: secrets=1, used: secrets=18, limited: secrets=18"
     ]
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pytest_quota.model.manifest import merged
-from pytest_quota.standins.cluster_quota import Controller
+from pytest_quota.standins.cluster_quota import ClusterQuotaController
 
 from .mutant import kind
 
@@ -13,7 +13,7 @@ SUITE = "cluster_quota_totals"
 
 @cluster(SUITE, r"total is not the sum.*secrets +5 +6\s")
 def cluster_total_wrong_for_one_revision(rig):
-    class Blinking(Controller):
+    class Blinking(ClusterQuotaController):
         blinked = False
 
         def publish(self, tally):
@@ -30,7 +30,7 @@ def cluster_total_wrong_for_one_revision(rig):
 def cluster_quota_keeps_a_deleted_namespace(rig):
     """Bug 1401073: its entry lingers, at zero."""
 
-    class Remembering(Controller):
+    class Remembering(ClusterQuotaController):
         def _on_namespace(self, change, namespace):
             super()._on_namespace("MODIFIED", namespace)
 
@@ -39,7 +39,7 @@ def cluster_quota_keeps_a_deleted_namespace(rig):
 
 @cluster(SUITE, r"total +used\W+(secrets +9 +18|pods +1 +2)\s")
 def cluster_total_consistent_but_wrong(rig):
-    class Doubling(Controller):
+    class Doubling(ClusterQuotaController):
         def admit(self, request):
             return super().admit(request) or super().admit(request)
 
@@ -50,7 +50,7 @@ def cluster_total_consistent_but_wrong(rig):
 def cluster_selector_ignores_annotations(rig):
     """But only beside labels."""
 
-    class Careless(Controller):
+    class Careless(ClusterQuotaController):
         def _on_quota(self, change, quota):
             if quota["spec"]["selector"].get("labels"):
                 quota = merged(quota, {"spec": {"selector": {"annotations": None}}})

@@ -6,7 +6,7 @@ from kubernetes.utils.quantity import parse_quantity
 
 from pytest_quota.model.kinds import REPLICA_SET
 from pytest_quota.model.manifest import dig, name_of
-from pytest_quota.standins.cluster_quota import Controller
+from pytest_quota.standins.cluster_quota import ClusterQuotaController
 
 from .mutant import kind, used
 from .rig import RECOUNT
@@ -80,7 +80,7 @@ def rollout_waits_for_its_surge(rig):
 def cluster_total_drifts(rig):
     """Bug 1400200: the second project's first secret reaches its entry, but not the total."""
 
-    class Drifting(Controller):
+    class Drifting(ClusterQuotaController):
         drifted = False
 
         def publish(self, tally):

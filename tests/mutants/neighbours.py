@@ -6,7 +6,7 @@ from dataclasses import replace
 from pytest_quota.labels import STAND_IN
 from pytest_quota.model.kinds import RESOURCE_QUOTA
 from pytest_quota.model.manifest import dig, merged
-from pytest_quota.standins.cluster_quota import Controller
+from pytest_quota.standins.cluster_quota import ClusterQuotaController
 
 from .limit_ranges import misread_items, moved
 from .mutant import kind, refuses, used
@@ -105,7 +105,7 @@ def injected_container_not_charged(rig):
 def cluster_quota_does_not_limit_pods(rig):
     """It does not say that it is a stand-in, so the suites probe what it can do."""
 
-    class Lenient(Controller):
+    class Lenient(ClusterQuotaController):
         def admit(self, request):
             refusal = super().admit(request)
             return "" if dig(request, "object", "kind") == "Pod" else refusal

@@ -25,7 +25,7 @@ from pytest_quota.kube.waiting import Wait
 from pytest_quota.labels import CLUSTER_QUOTA
 from pytest_quota.manifests import manifest
 from pytest_quota.model.manifest import dig, merged
-from pytest_quota.standins.cluster_quota import Controller, cluster_quotas
+from pytest_quota.standins.cluster_quota import ClusterQuotaController, cluster_quotas
 from pytest_quota.standins.cluster_quota_usage import figure
 from pytest_quota.standins.webhook import admission_server
 from tests.rigs.proxy import Request, proxy
@@ -210,7 +210,7 @@ class Rig(ExitStack):
                 typed = quota | {"apiVersion": "v1", "kind": "ResourceQuota"}
                 self.client.patch(typed, {"status": {"used": used}}, "status")
 
-    def serve_cluster_quotas(self, controller=Controller):
+    def serve_cluster_quotas(self, controller=ClusterQuotaController):
         self.enter_context(cluster_quotas(self.client, "127.0.0.1", controller))
 
 

@@ -101,8 +101,8 @@ def three_servers(api_server=(), **flags):
     ):
         Thread(target=relay.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            plane.add_api_server(api_server)
-            plane.add_api_server([*api_server, "--etcd-servers=unix://late:1"])
+            plane.add_api_server(api_server, 2)
+            plane.add_api_server([*api_server, "--etcd-servers=unix://late:1"], 3)
             yield Servers(plane, admin, relay)
         finally:
             relay.shutdown()

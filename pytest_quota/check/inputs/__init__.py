@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...documents import Document, documents_of
+from ...documents import Document, Position, documents_of
 from ...documents.manifests import bad_input, unlisted
-from ...documents.position import Position
 from ...errors import BadInput
 from ...model import kinds
 from ...model.manifest import Manifest, dig, group_kind_of, name_of, ref_of

@@ -7,9 +7,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ...documents import Document, documents_of
+from ...documents import Document, Position, documents_of
 from ...documents.manifests import bad_input, released_rules, unlisted
-from ...documents.position import Position
 from ...errors import BadInput
 from ...model.context import Context
 from ...model.kinds import SECRET

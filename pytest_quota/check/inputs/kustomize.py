@@ -9,9 +9,8 @@ from pathlib import Path
 from shutil import which
 from tempfile import TemporaryDirectory
 
-from ...documents import Document, read_documents, read_file, read_stream
+from ...documents import Document, Position, read_documents, read_file, read_stream
 from ...documents.manifests import unlisted
-from ...documents.position import Position
 from ...documents.yaml_writer import to_yaml
 from ...errors import BadInput
 from ...model.manifest import Manifest, dig

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from ...documents import Document
+from ...documents import Document, Position
 from ...documents.manifests import bad_input, shaped
-from ...documents.position import Position
 from ...documents.spelling import refuse_misspelt_kind
 from ...model.manifest import Manifest, dig, group_kind_of, name_of
 

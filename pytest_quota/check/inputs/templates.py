@@ -13,10 +13,10 @@ from dotenv.parser import parse_stream
 
 from ...documents import Document, read_text
 from ...documents.json_stream import json_documents
-from ...documents.limits import MOST_BYTES, Unreadable
 from ...documents.manifests import bad_input, check_shape
 from ...documents.shapes import FLAG, TEXT
 from ...documents.spelling import OPENSHIFT_VERSIONS
+from ...documents.values import MOST_BYTES, Unreadable
 from ...errors import BadInput
 from ...model.manifest import merged
 from ...text import printable

@@ -21,15 +21,14 @@ def problems(
     old: Manifest | None, new: Manifest, subresource: str, rules: Rules
 ) -> Iterator[Reason]:
     group_kind = group_kind_of(new)
+    if group_kind == POD and old:
+        return pod_update_problems(old, new, subresource, rules)
     if group_kind == POD:
-        yield from (
-            pod_update_problems(old, new, subresource, rules) if old else pod_problems(new, rules)
-        )
-    elif group_kind == RESOURCE_QUOTA:
-        yield from quota_problems(old, new, rules)
-    elif group_kind == LIMIT_RANGE:
-        yield from limit_range_problems(new, rules)
-    elif group_kind == VOLUME_CLAIM:
-        yield from claim_problems(old, new, rules)
-    else:
-        yield from workload_problems(new, rules)
+        return pod_problems(new, rules)
+    if group_kind == RESOURCE_QUOTA:
+        return quota_problems(old, new, rules)
+    if group_kind == LIMIT_RANGE:
+        return limit_range_problems(new, rules)
+    if group_kind == VOLUME_CLAIM:
+        return claim_problems(old, new, rules)
+    return workload_problems(new, rules)

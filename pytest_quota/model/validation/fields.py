@@ -4,25 +4,15 @@ import json
 from collections.abc import Iterator
 
 from ..defects import Defect
+from ..kinds import COUNT_ALIASES
 from ..quantity import MILLI, UNIT, ZERO, Notation, Quantity
 from ..resources import COMPUTE, is_extended, is_hugepages, is_native, is_qualified
 from ..rules import Rules
 from ..usage import COMPUTE_KEYS
 from ..verdict import Reason
 
-COUNT_KEYS = frozenset(
-    {
-        "configmaps",
-        "persistentvolumeclaims",
-        "pods",
-        "replicationcontrollers",
-        "resourcequotas",
-        "secrets",
-        "services",
-        "services.loadbalancers",
-        "services.nodeports",
-    }
-)
+_BARE_ALIASES = {key for key in COUNT_ALIASES.values() if "/" not in key}
+_COUNT_KEYS = {*_BARE_ALIASES, "pods", "services.loadbalancers", "services.nodeports"}
 _ENDS = "and must start and end with an alphanumeric character"
 # The server goes on to give examples and a regular expression.
 _WELL_FORMED = {
@@ -47,7 +37,7 @@ def required(field: str, why: str = "") -> Reason:
 
 def is_quota_name(name: str) -> bool:
     """Whether a quota may hold this key without a slash."""
-    known = name in COMPUTE_KEYS or name in COUNT_KEYS or name == "requests.storage"
+    known = name in COMPUTE_KEYS or name in _COUNT_KEYS or name == "requests.storage"
     return known or is_hugepages(name.removeprefix("requests."))
 
 
@@ -71,7 +61,7 @@ def container_name_problems(field: str, name: str) -> Iterator[Reason]:
 def amount_problems(field: str, name: str, amount: Quantity, rules: Rules) -> Iterator[Reason]:
     if amount < ZERO:
         yield invalid(field, amount, "must be greater than or equal to 0")
-    if (name in COUNT_KEYS or is_extended(name)) and not _passes_for_whole(amount, rules):
+    if (name in _COUNT_KEYS or is_extended(name)) and not _passes_for_whole(amount, rules):
         yield invalid(field, amount, "must be an integer")
 
 

@@ -80,6 +80,5 @@ def _ratio_problems(path: str, item: Item, rules: Rules) -> Iterator[Reason]:
                 raise NotModelled(f"a ratio for {name} beside a bound that is past 64 bits")
             span = Fraction(item.max[name].nanos, item.min[name].nanos)
             if Fraction(ratio.nanos, UNIT) > span:
-                yield invalid(
-                    field, ratio, f"ratio {ratio} is greater than max/min = {float(span):f}"
-                )
+                why = f"ratio {ratio} is greater than max/min = {float(span):f}"
+                yield invalid(field, ratio, why)

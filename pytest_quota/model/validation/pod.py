@@ -21,9 +21,7 @@ def pod_problems(pod: Manifest, rules: Rules, path: str = "spec") -> Iterator[Re
     for key in reversed(pods.CONTAINER_LISTS):
         for index, container in enumerate(items(pod, "spec", key)):
             field = f"{path}.{key}[{index}].resources"
-            yield from _demand_problems(
-                field, pods.declared(container), container_name_problems, rules
-            )
+            yield from _demand_problems(field, container, container_name_problems, rules)
     if dig(pod, "spec", "resources") is not None and Feature.POD_LEVEL_RESOURCES in rules:
         yield from _pod_level_problems(f"{path}.resources", pod, rules)
     deadline = dig(pod, "spec", "activeDeadlineSeconds")
@@ -33,9 +31,9 @@ def pod_problems(pod: Manifest, rules: Rules, path: str = "spec") -> Iterator[Re
 
 
 def _demand_problems(
-    field: str, demand: pods.Demand, check_name: NameCheck, rules: Rules
+    field: str, holder: Manifest, check_name: NameCheck, rules: Rules
 ) -> Iterator[Reason]:
-    requests, limits = demand
+    requests, limits = pods.declared(holder)
     for side, amounts in (("limits", limits), ("requests", requests)):
         for name, amount in amounts.items():
             entry = f"{field}.{side}[{name}]"
@@ -51,9 +49,8 @@ def _demand_problems(
                 yield required(f"{field}.limits", why)
         elif request > limit or (exact and request != limit):
             relation = "equal to" if exact else "less than or equal to"
-            yield invalid(
-                f"{field}.requests", request, f"must be {relation} {name} limit of {limit}"
-            )
+            why = f"must be {relation} {name} limit of {limit}"
+            yield invalid(f"{field}.requests", request, why)
     names = {*requests, *limits}
     if any(map(is_hugepages, names)) and names.isdisjoint(CPU_AND_MEMORY):
         yield forbidden(field, "HugePages require cpu or memory")
@@ -76,13 +73,12 @@ def _pod_level_problems(field: str, pod: Manifest, rules: Rules) -> Iterator[Rea
             yield Reason(f'Unsupported value: "{name}": supported values: {supported}', entry)
 
     own = pods.declared(pod["spec"])
-    yield from _demand_problems(field, own, check_name, rules)
+    yield from _demand_problems(field, pod["spec"], check_name, rules)
     for side, amounts in zip(SIDES, own, strict=True):
         for name, summed in pods.container_total(pod, side).items():
             if side == "requests":
-                held = amounts.get(
-                    name, ZERO if Feature.POD_LEVEL_ABSENT_IS_ZERO in rules else None
-                )
+                absent = ZERO if Feature.POD_LEVEL_ABSENT_IS_ZERO in rules else None
+                held = amounts.get(name, absent)
             else:  # containers may overcommit the pod's limit together, except in hugepages
                 summable = is_hugepages(name) and Feature.POD_LEVEL_HUGEPAGE_TOTALS in rules
                 held = amounts.get(name) if summable else None

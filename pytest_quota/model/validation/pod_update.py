@@ -46,26 +46,18 @@ def pod_update_problems(
         why = "must be less than or equal to previous value"
         yield invalid("spec.activeDeadlineSeconds", after, why)
     elif _fixed_parts(old) != _fixed_parts(new):
-        qos = _old_qos(old, rules)
+        qos = pods.stored_qos_class(old, rules)
         if Feature.UPDATE_CHECKS_QOS in rules and qos != pods.qos_class(new, rules):
             yield invalid("metadata", qos, "Pod QoS is immutable")
-        if Feature.RESIZE in rules and Feature.RESIZE_SUBRESOURCE not in rules:
-            yield from _early_resize_problems(old, new, rules)
-        else:
+        # Before it had a subresource, a resize was an update of the app containers.
+        may_resize = Feature.RESIZE in rules and Feature.RESIZE_SUBRESOURCE not in rules
+        if not may_resize or _unresizable_parts(old) != _unresizable_parts(new):
             yield _IMMUTABLE
 
 
 def _fixed_parts(pod: Manifest) -> list[object]:
-    fields = [
-        dig(pod, "spec", key) for key in ("priorityClassName", "runtimeClassName", "affinity")
-    ]
+    fields = map(pod["spec"].get, ("priorityClassName", "runtimeClassName", "affinity"))
     return [*fields, *map(pods.declared, (pod["spec"], *pods.containers(pod)))]
-
-
-def _early_resize_problems(old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
-    """Before it had a subresource, a resize was an update of the app containers."""
-    if _unresizable_parts(old) != _unresizable_parts(new):
-        yield _IMMUTABLE
 
 
 def _unresizable_parts(pod: Manifest) -> list[object]:
@@ -78,17 +70,13 @@ def _unresizable_parts(pod: Manifest) -> list[object]:
     return parts
 
 
-def _old_qos(old: Manifest, rules: Rules) -> str:
-    return dig(old, "status", "qosClass") or pods.qos_class(old, rules)
-
-
 def _resize_problems(old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
     has_own = any(any(pods.declared(pod["spec"])) for pod in (old, new))
     if has_own and Feature.POD_LEVEL_RESIZE_VALIDATED not in rules:
         yield forbidden("[]", "pods with pod-level resources cannot be resized")
         return
     found = list(pod_problems(new, rules))
-    if (qos := _old_qos(old, rules)) != pods.qos_class(new, rules):
+    if (qos := pods.stored_qos_class(old, rules)) != pods.qos_class(new, rules):
         found.append(invalid("spec", qos, "Pod QOS Class may not change as a result of resizing"))
     if has_own and Feature.POD_LEVEL_RESIZE not in rules:
         yield from (*found, _POD_LEVEL_RESIZE_OFF)
@@ -121,7 +109,7 @@ def _pod_level_problems(old: Manifest, new: Manifest) -> Iterator[Reason]:
 
 def _init_problems(path: str, old: Manifest, new: Manifest, rules: Rules) -> Iterator[Reason]:
     changed = pods.declared(old) != pods.declared(new)
-    if not _is_resizable_init(old, rules):
+    if (Feature.SIDECAR_RESIZE if pods.is_sidecar(old) else Feature.INIT_RESIZE) not in rules:
         if changed:
             yield forbidden("spec", "resources for non-sidecar init containers are immutable")
         return
@@ -138,10 +126,6 @@ def _init_problems(path: str, old: Manifest, new: Manifest, rules: Rules) -> Ite
         yield forbidden(path, f"non-sidecar init containers {why}")
 
 
-def _is_resizable_init(container: Manifest, rules: Rules) -> bool:
-    return (Feature.SIDECAR_RESIZE if pods.is_sidecar(container) else Feature.INIT_RESIZE) in rules
-
-
 def _container_problems(
     path: str, old: Manifest, new: Manifest, rules: Rules, immutable: Reason = _ONLY_CPU_AND_MEMORY
 ) -> Iterator[Reason]:
@@ -149,9 +133,8 @@ def _container_problems(
     for side, before, after in zip(SIDES, was, now, strict=True):
         if before.keys() - after.keys():
             yield forbidden(f"{path}.resources.{side}", f"resource {side} cannot be removed")
-        if _others(before) != _others(after) and (
-            before or Defect.RESIZE_ADDS_ANY_RESOURCE not in rules
-        ):
+        is_checked = before or Defect.RESIZE_ADDS_ANY_RESOURCE not in rules
+        if is_checked and _others(before) != _others(after):
             yield immutable
     restarts = {"resourceName": "memory", "restartPolicy": "RestartContainer"}
     limit, previous = now.limits.get("memory"), was.limits.get("memory")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..kinds import DEPLOYMENT, DEPLOYMENT_CONFIG, REPLICA_SET, REPLICATION_CONTROLLER
+from .. import kinds
 from ..manifest import GroupKind, Manifest, dig, group_kind_of
 from ..rules import Rules
 from ..verdict import Reason
@@ -10,16 +10,16 @@ from .fields import forbidden, invalid
 from .pod import pod_problems
 
 _LONG_RUNNING = {
-    DEPLOYMENT: "ReplicaSet",
-    REPLICA_SET: "ReplicaSet",
-    REPLICATION_CONTROLLER: "ReplicationController",
-    GroupKind("apps", "StatefulSet"): "StatefulSet",
-    GroupKind("apps", "DaemonSet"): "DaemonSet",
+    kinds.DEPLOYMENT: "ReplicaSet",
+    kinds.REPLICA_SET: "ReplicaSet",
+    kinds.REPLICATION_CONTROLLER: "ReplicationController",
+    kinds.STATEFUL_SET: "StatefulSet",
+    kinds.DAEMON_SET: "DaemonSet",
 }
 TEMPLATE_PATHS: dict[GroupKind, tuple[str, ...]] = {
-    **dict.fromkeys((*_LONG_RUNNING, DEPLOYMENT_CONFIG), ("spec", "template")),
-    GroupKind("batch", "Job"): ("spec", "template"),
-    GroupKind("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
+    **dict.fromkeys((*_LONG_RUNNING, kinds.DEPLOYMENT_CONFIG), ("spec", "template")),
+    kinds.JOB: ("spec", "template"),
+    kinds.CRON_JOB: ("spec", "jobTemplate", "spec", "template"),
     GroupKind("", "PodTemplate"): ("template",),
 }
 _ROLLING = "spec.strategy.rollingUpdate"
@@ -37,7 +37,7 @@ def workload_problems(workload: Manifest, rules: Rules) -> Iterator[Reason]:
         yield forbidden(f"{path}.activeDeadlineSeconds", why)
     if (replicas := dig(workload, "spec", "replicas") or 0) < 0:
         yield invalid("spec.replicas", replicas, "must be greater than or equal to 0")
-    if group_kind == DEPLOYMENT:
+    if group_kind == kinds.DEPLOYMENT:
         yield from _strategy_problems(dig(workload, "spec", "strategy") or {})
 
 
@@ -54,12 +54,11 @@ def _strategy_problems(strategy: Manifest) -> Iterator[Reason]:
         elif isinstance(value, str) and _percent(value) is None:
             yield invalid(f"{_ROLLING}.{key}", value, "a valid percent string must end in '%'")
     surge, unavailable = dig(written, "maxSurge"), dig(written, "maxUnavailable")
+    field = f"{_ROLLING}.maxUnavailable"
     if surge in (0, "0%") and unavailable in (0, "0%"):
-        yield invalid(
-            f"{_ROLLING}.maxUnavailable", unavailable, "may not be 0 when `maxSurge` is 0"
-        )
+        yield invalid(field, unavailable, "may not be 0 when `maxSurge` is 0")
     if isinstance(unavailable, str) and (_percent(unavailable) or 0) > 100:
-        yield invalid(f"{_ROLLING}.maxUnavailable", unavailable, "must not be greater than 100%")
+        yield invalid(field, unavailable, "must not be greater than 100%")
 
 
 def _percent(text: str) -> int | None:

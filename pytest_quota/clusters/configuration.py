@@ -1,7 +1,16 @@
-"""How the embedded control plane's programs are run. Paths are relative to its private folder."""
+"""What the embedded control plane's programs are given. Paths are within its private folder."""
 
+import json
+import secrets
 from collections.abc import Sequence
+from pathlib import Path
 
+import trustme
+
+from ..kube.connection import Connection
+from .balancer import LOOPBACK
+
+CONTEXT = "pytest-quota"
 ETCD, API_SERVER, CONTROLLERS = "etcd", "kube-apiserver", "kube-controller-manager"
 
 _FLAGS = {
@@ -51,10 +60,33 @@ def flags_of(program: str, chosen: Sequence[str]) -> list[str]:
     return [*(flag for flag in _FLAGS[program] if flag.partition("=")[0] not in names), *chosen]
 
 
-def progress_notifications(etcd_release: tuple[int, ...]) -> str:
-    """Without them, a watch that names no resourceVersion fails on etcd 3.4.
+class Credentials:
+    """Fresh certificates and a token, in the files that the flags name."""
 
-    etcd 3.6 renamed the flag, and 3.7 refuses the old name.
-    """
-    prefix = "experimental-" if etcd_release < (3, 6) else ""
-    return f"--{prefix}watch-progress-notify-interval=1s"
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._token = folder, secrets.token_urlsafe(32)
+        authority = trustme.CA(organization_name="pytest-quota")
+        authority.cert_pem.write_to_path(folder / "ca.crt")
+        serving = authority.issue_cert(LOOPBACK, "localhost")
+        serving.private_key_and_cert_chain_pem.write_to_path(folder / "serving.pem")
+        trustme.CA().private_key_pem.write_to_path(folder / "service-accounts.key")
+        (folder / "tokens.csv").write_text(f"{self._token},admin,admin,system:masters\n")
+
+    def kubeconfig(self, name: str, port: int) -> Connection:
+        """Write a file with which an administrator reaches this port."""
+        server = {
+            "server": f"https://{LOOPBACK}:{port}",
+            "certificate-authority": str(self._folder / "ca.crt"),
+        }
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": CONTEXT, "cluster": server}],
+            "users": [{"name": "admin", "user": {"token": self._token}}],
+            "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": "admin"}}],
+            "current-context": CONTEXT,
+        }
+        path = self._folder / name
+        path.touch(0o600)
+        path.write_text(json.dumps(kubeconfig, indent=2))
+        return Connection(str(path), CONTEXT)
