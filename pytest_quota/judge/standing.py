@@ -10,6 +10,7 @@ from ..model.defects import Defect
 from ..model.quantity import Quantity
 from ..model.quota import Status
 from ..model.resources import as_pairs
+from .answers import quota_named_in
 from .causes import Excuse, Patience, Tolerance, Violation
 from .figures import Difference, Figures, differences
 from .judgement import Judgement
@@ -17,7 +18,7 @@ from .progress import excuses_for_waiting, overrun, unprompted_losses
 from .recounts import count_of
 from .revisions import Revisions
 from .verdicts import judge_answer
-from .writes import Fate
+from .writes import Fate, Write
 
 DIFFERS = "status differs from the model"
 _MISCOUNTS = (
@@ -65,13 +66,23 @@ def standing(so_far: Judgement) -> Standing:
     if so_far.episode.has_gap:  # only the present figures can be judged
         found = [each for quota in quotas for each in _differences(quota)]
         return Standing(stale=tuple(found), excuses=(Excuse(Tolerance.WATCH_GAP, Patience.BRIEF),))
-    # A write that leaves no object may still have left a charge.
     times = [each.attempt.answered for each in so_far.episode.attempts]
-    unstored = (w.fate is not Fate.STORED for each in so_far.episode.attempts for w in each.writes)
-    is_sure = not (whole.excuses or any(unstored)) and all(q.charges.is_exact for q in quotas)
+    writes = (write for each in so_far.episode.attempts for write in each.writes)
+    is_open = any(_may_leave_a_charge(each, so_far) for each in writes)
+    is_sure = not (whole.excuses or is_open) and all(q.charges.is_exact for q in quotas)
     times += (each.answered for each in so_far.recent_changes)
     is_due = bool(quotas) and any(so_far.bookmark < each for each in times)
     return whole._replace(needs_bookmark=is_due and not (is_sure or whole.violations))
+
+
+def _may_leave_a_charge(write: Write, so_far: Judgement) -> bool:
+    """Whether a named cause could explain one. Any other breaks rule 1 whenever it arrives."""
+    if write.fate is Fate.REFUSED:
+        has_shared = any(each.revision.is_shared for each in so_far.settlements.values())
+        is_by_one = len(so_far.objects.usages) == 1 and not has_shared
+        refuser = quota_named_in(str(write.attempt and write.attempt.answer))
+        return write.racing or not is_by_one or refuser not in ("", *so_far.objects.usages)
+    return write.fate not in (Fate.STORED, Fate.DRY_RUN)
 
 
 def _expected(revisions: Revisions) -> Status:

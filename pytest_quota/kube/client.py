@@ -39,13 +39,17 @@ class Client:
         return found and typed(found, kind)
 
     def pages(
-        self, group_kind: GroupKind, namespace: str = "", selector: str = "", metadata: bool = False
+        self,
+        group_kind: GroupKind,
+        namespace: str = "",
+        selector: str = "",
+        metadata: bool = False,
+        fields: str = "",
     ) -> Iterator[Manifest]:
         """A list, page by page. Without a namespace it spans the cluster."""
         kind = self.kinds[group_kind]
-        query: dict[str, object] = {"limit": PAGE} | (
-            {"labelSelector": selector} if selector else {}
-        )
+        options = {"limit": PAGE, "labelSelector": selector, "fieldSelector": fields}
+        query = {name: value for name, value in options.items() if value}
         while True:
             page = self.transport.request(
                 "GET", path(kind, namespace), query=query, headers=accept(kind, metadata, "List")

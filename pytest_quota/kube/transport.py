@@ -95,7 +95,7 @@ class Transport:
         def attempt() -> Manifest:
             nonlocal away
             if away:  # a server that is starting answers wrongly before it is ready
-                self._insist_on_readiness()
+                self._require_readiness()
             try:
                 return self._decoded(self._send(self._requests, method, url, payload, headers))
             except _Transient as transient:
@@ -136,7 +136,7 @@ class Transport:
             if response.status != 200:
                 self._decoded(response)
         except _Transient as transient:
-            if isinstance(transient.error, NewConnectionError):  # perhaps only a watch notices
+            if isinstance(transient.error, HTTPError):  # between tests, only a watch notices
                 self.recovered_at = monotonic()
             raise transient.error from None
         return response
@@ -147,11 +147,11 @@ class Transport:
 
     def is_ready(self) -> bool:
         with suppress(_Transient):
-            self._insist_on_readiness()
+            self._require_readiness()
             return True
         return False
 
-    def _insist_on_readiness(self) -> None:
+    def _require_readiness(self) -> None:
         response = self._send(self._requests, "GET", "/readyz", None, None)
         if response.status >= 500:
             raise _Transient(HTTPError("the server is not ready"))

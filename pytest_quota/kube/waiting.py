@@ -6,8 +6,12 @@ from time import monotonic
 
 from .transport import Transport
 
-# After a restart the controllers reconnect with a back-off of their own, of up to a minute.
-_RECONNECTION = 60.0
+_RECONNECTION = 120.0
+"""Seconds that no wait ends within, after the API server has been away.
+
+The controllers' cache of each kind backs off for up to a minute before it resumes its watch, and
+as long again before it lists when it cannot resume. Until then they count from an old copy.
+"""
 
 
 class Wait:

@@ -29,7 +29,7 @@ def request_project(cluster: ClusterQuotaDriver, user: str) -> NamespaceDriver:
     # A request cannot carry labels.
     labels = {"metadata": {"labels": {RUN: worker.target.run_id, TEST_LABEL: cluster.unique}}}
     stored = worker.client.patch(manifest("v1", "Namespace", name), labels)
-    return cluster.adopt(worker.ready(stored), user)
+    return cluster.adopt(worker.namespaces.ready(stored), user)
 
 
 def applied_quotas(cluster: ClusterQuotaDriver, namespace: str) -> list[Manifest]:

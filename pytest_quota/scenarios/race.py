@@ -89,7 +89,7 @@ class Race:
         self._dry_runs = [RacingWrite.create(*each, dry_run=True, via=via) for each in dry_runs]
         self._deletes = [(driver, driver.here(obj)) for driver, obj in deletes]
         self._patches = [
-            RacingWrite.patch(driver, driver.get(obj), dict(patch), part, via=via)
+            RacingWrite.patch(driver, driver.latest(obj), dict(patch), part, via=via)
             for driver, obj, patch, part in patches
         ]
         self._writes, self._via = [*self._creates, *self._patches, *self._dry_runs], via
@@ -114,7 +114,7 @@ class Race:
         test, creates = driver.test, [each.request.new for each in self._creates]
         test.record.note("a charge was lost, so the same race follows elsewhere as a control")
         for _ in range(REPEATS):
-            other = NamespaceDriver(test, test.worker.plain_namespace())
+            other = NamespaceDriver(test, test.worker.namespaces.take())
             for name, (quota, used) in state.usages.items():
                 if driver.observer.can_recount(name):
                     room = {key: max(ZERO, quota.hard[key] - used[key]) for key in used}

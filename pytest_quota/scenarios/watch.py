@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from threading import Event
 from time import time
 
@@ -40,6 +40,7 @@ class WorkloadWatch(ExitStack):
         self.waited = ""
         """How long the last `looks` that ran out had waited."""
         self._driver, self._workload, self._kind = driver, workload, group_kind_of(workload)
+        driver.observer.follow([POD])  # so that each write of the test's waits for this watch
         self._pods = self._watch(POD)
         self._controllers = self._watch(_THROUGH.get(self._kind, self._kind))
 
@@ -114,13 +115,14 @@ class WorkloadWatch(ExitStack):
         return len(pods), sum(map(is_ready, pods))
 
     def _watch(self, kind: GroupKind) -> Informer:
-        def on_change(change: str, found: Manifest) -> None:
-            for listener in self.listeners:
-                listener(change, found)
-            self.changed.set()
+        informer = self._driver.observer.informer(kind)
+        self.enter_context(informer.subscribed(self._on_change))
+        return informer
 
-        informer = Informer(self._driver.client, kind, self._driver.name, on_change)
-        return self.enter_context(closing(informer))
+    def _on_change(self, change: str, found: Manifest) -> None:
+        for listener in self.listeners:
+            listener(change, found)
+        self.changed.set()
 
 
 def is_ready(pod: Manifest) -> bool:

@@ -46,7 +46,7 @@ class TestContext:
             yield test
 
     def namespace(self) -> NamespaceDriver:
-        self._namespaces.append(NamespaceDriver(self.resources, self.worker.plain_namespace()))
+        self._namespaces.append(NamespaceDriver(self.resources, self.worker.namespaces.take()))
         return self._namespaces[-1]
 
     def cluster_quotas(self) -> ClusterQuotaDriver:

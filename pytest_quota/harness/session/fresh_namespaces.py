@@ -4,16 +4,18 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 
 from ...config.settings import Settings
 from ...errors import ClusterError
 from ...kube.client import Client
+from ...kube.informer import Informer
 from ...labels import KEPT
 from ...model.kinds import SERVICE_ACCOUNT
 from ...model.manifest import GroupKind, Manifest, merged, name_of
 from ...model.usage import READ_IN_FULL
-from ..probe.default_objects import TEMPLATE_KINDS, await_user_ids, foreign
+from ..probe.default_objects import await_user_ids, foreign
 from ..probe.target import Target
 from ..timeouts import Timeouts
 from .anchor import namespace_metadata
@@ -22,6 +24,7 @@ from .anchor import namespace_metadata
 _BATCH = 100
 # Where a namespace takes longer than this to get its objects, several are made ahead of the tests.
 _SLOW, _MANY_AHEAD = 1.0, 12
+_DEFAULT = "metadata.name=default"
 
 
 class FreshNamespaces:
@@ -32,10 +35,13 @@ class FreshNamespaces:
         target: Target,
         settings: Settings,
         blank: Callable[[], Manifest],
+        policies: Mapping[GroupKind, Informer],
     ) -> None:
         """`blank` gives the manifest of a namespace that has a new name and the run's label."""
         self._client, self._timeouts, self._target = client, timeouts, target
         self._settings, self._blank = settings, blank
+        self._policies = policies
+        self._accounts = Informer(client, SERVICE_ACCOUNT, "", fields=_DEFAULT, metadata=True)
         self._finished: list[Manifest] = []
         self._makers = ThreadPoolExecutor(_MANY_AHEAD, "next namespace")
         self._ahead: deque[Future[Manifest]] = deque()
@@ -45,7 +51,7 @@ class FreshNamespaces:
 
     def take(self) -> Manifest:
         """One with no metadata of the test's, which may have been made while earlier tests ran."""
-        wanted = _MANY_AHEAD if self._slow else int(self._target.cluster.ours)
+        wanted = _MANY_AHEAD if self._slow else 1
         taken = self._ahead.popleft() if self._ahead else None
         while len(self._ahead) < wanted:
             self._ahead.append(self._makers.submit(self.create))
@@ -58,22 +64,26 @@ class FreshNamespaces:
     def ready(self, namespace: Manifest) -> Manifest:
         """Wait for what any pod needs, and for quotas and ranges that the cluster adds itself."""
         name, started = name_of(namespace), monotonic()
-        self._await(name, SERVICE_ACCOUNT, self._target.default_objects.get(SERVICE_ACCOUNT, 0))
-        for kind in () if self._target.cluster.ours else TEMPLATE_KINDS:
-            self._await(name, kind, self._at_home(kind))
+        if SERVICE_ACCOUNT in self._target.default_objects:
+            any(self._accounts.current(name) for _ in self._timeouts.wait(pause=0.002))
+        for kind, informer in self._policies.items():
+            self._await(name, kind, informer.current)
         self._slow = monotonic() - started > _SLOW and not self._target.cluster.ours
         if self._target.has("security-context-constraints"):
             await_user_ids(self._client, name, self._timeouts.wait(pause=0.01))
         return namespace
 
-    def with_default_objects(self, namespace: str, kind: GroupKind) -> list[Manifest]:
-        return self._await(namespace, kind, 0 if kind in READ_IN_FULL else self._at_home(kind))
+    def await_default_objects(self, namespace: str, kind: GroupKind) -> None:
+        """Until the cluster has added its own objects of this kind, which it may do late."""
+        if kind not in READ_IN_FULL:
+            self._await(namespace, kind, partial(self._client.list, kind, metadata=True))
 
     def admit(self, written: Manifest) -> Manifest:
         """Whatever is written in one of these namespaces goes away with it."""
         return written
 
     def release(self, namespace: Manifest, *, busy: bool, failed: bool) -> None:
+        """`busy` ones hold something scarce, such as running pods or node ports."""
         if failed and self._settings.keep_failed:
             self._client.patch(namespace, {"metadata": {"labels": {KEPT: "true"}}})
         elif busy:
@@ -85,6 +95,7 @@ class FreshNamespaces:
 
     def close(self) -> None:
         self._makers.shutdown(cancel_futures=True)
+        self._accounts.close()
         with suppress(ClusterError):  # the run's sweep tries again, and says what is left
             self._delete_finished()
 
@@ -93,23 +104,20 @@ class FreshNamespaces:
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(self._client.delete, finished))
 
-    def _at_home(self, kind: GroupKind) -> int:
-        """The run's oldest namespace has had the longest to get its objects, so ask it anew."""
-        return len(foreign(self._client.list(kind, self._target.home, metadata=True)))
-
-    def _await(self, namespace: str, kind: GroupKind, at_home: int) -> list[Manifest]:
-        """All objects of a kind, once the cluster has added as many as we have come to expect.
+    def _await(
+        self, namespace: str, kind: GroupKind, objects_in: Callable[[str], list[Manifest]]
+    ) -> None:
+        """For as many as the run's oldest namespace has, which has had the longest to get them.
 
         If the wait runs out, later ones expect only what did come, until more comes again.
         """
-        wanted = self._came.get(kind, at_home)
+        at_home = len(foreign(objects_in(self._target.home)))
+        if not at_home:
+            return
         # These come within milliseconds as a rule, sooner than a watch could be opened.
         for _ in self._timeouts.wait(pause=0.002):
-            found = self._client.list(kind, namespace, metadata=kind not in READ_IN_FULL)
-            if (came := len(foreign(found))) >= wanted:
+            if (came := len(foreign(objects_in(namespace)))) >= self._came.get(kind, at_home):
                 break
-        if came == at_home:
+        self._came[kind] = came
+        if came >= at_home:
             self._came.pop(kind, None)
-        elif came < at_home:
-            self._came[kind] = max(came, int(kind == SERVICE_ACCOUNT))  # no pod can do without
-        return found

@@ -25,6 +25,11 @@ class TestResources:
     numbers: Counter[str] = field(default_factory=Counter)
     """How many names each `generateName` has given."""
 
+    @property
+    def has_other_clients(self) -> bool:
+        """Whether the test may write in ways that bypass the harness, as a user's test can."""
+        return self.record.has_own_client or not self.conformance
+
     def obstacle(self, capability: str, why: str) -> Exception:
         """Something that is not quota is in the way. That skips a conformance test."""
         return Lacking(capability, why) if self.conformance else ClusterError(why)

@@ -11,7 +11,6 @@ from ...labels import RUN, SENTINEL
 from ...manifests import manifest
 from ...model.kinds import POD, REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, VOLUME_CLAIM
 from ...model.manifest import GroupKind, Manifest, dig, items, merged, name_of, ref_of
-from ...model.usage import READ_IN_FULL
 from ..probe.capabilities import beyond
 from ..probe.default_objects import TEMPLATE_KINDS
 from ..probe.target import Target
@@ -56,8 +55,8 @@ class SingleNamespace:
     def ready(self, namespace: Manifest) -> Manifest:
         return namespace
 
-    def with_default_objects(self, namespace: str, kind: GroupKind) -> list[Manifest]:
-        return self._client.list(kind, namespace, metadata=kind not in READ_IN_FULL)
+    def await_default_objects(self, namespace: str, kind: GroupKind) -> None:
+        """The namespace has long had them."""
 
     def admit(self, written: Manifest) -> Manifest:
         """Let a test write only what we can remove again, and what touches no object of others."""

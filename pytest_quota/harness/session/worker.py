@@ -1,10 +1,7 @@
 """What one process shares among its tests: the connection, the sentinels and the namespaces."""
 
-from __future__ import annotations
-
 import json
 import secrets
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import count
@@ -12,12 +9,13 @@ from time import monotonic, time
 
 from ...config.settings import PAUSE_IMAGE, Settings
 from ...kube.client import Client
+from ...kube.informer import Informer
 from ...kube.transport import Transport
 from ...labels import RUN, SENTINEL, WRITE
 from ...manifests import manifest
 from ...model.context import Context
 from ...model.manifest import GroupKind, Manifest, merged, name_of
-from ...model.usage import READ_IN_FULL
+from ..probe.default_objects import TEMPLATE_KINDS
 from ..probe.permissions import Right, may
 from ..probe.target import Target
 from ..timeouts import Timeouts
@@ -37,23 +35,22 @@ class Worker:
         self._epoch = time() + target.clock_offset.total_seconds() - monotonic()
         self._serials = count(1)
         self._rights: dict[Right, bool] = {}
-        self._namespaces = (
+        scope = target.home if target.single_namespace else ""
+        self.policies = {kind: Informer(self.client, kind, scope) for kind in TEMPLATE_KINDS}
+        """Quotas and LimitRanges. Every test needs them, and each new watch costs a handshake."""
+        self.namespaces = (
             SingleNamespace(self.client, target, settings, self.may, self._catch_up)
             if target.single_namespace
             else FreshNamespaces(
-                self.client, self.timeouts, target, settings, self._blank_namespace
+                self.client, self.timeouts, target, settings, self._blank_namespace, self.policies
             )
         )
 
     @cached_property
-    def sentinel_namespace(self) -> str:
-        """Where the sentinel quota and LimitRange are. It may be every test's own."""
-        return self.target.home if self.target.single_namespace else name_of(self.new_namespace())
-
-    @cached_property
     def admission(self) -> AdmissionCacheSync:
-        place = partial(self._sentinel, self.sentinel_namespace)
-        alone = self.target.cluster.api_servers == 1
+        target = self.target
+        home = target.home if target.single_namespace else name_of(self.namespaces.create())
+        place, alone = partial(self._sentinel, home), target.cluster.api_servers == 1
         return AdmissionCacheSync(self.client, self.timeouts, place, alone=alone)
 
     def clock(self) -> float:
@@ -79,32 +76,12 @@ class Worker:
 
         Raises Lacking if the run must not write such an object.
         """
-        return self._namespaces.admit(self._labelled(written, namespace))
-
-    def new_namespace(self, metadata: Mapping[str, object] | None = None) -> Manifest:
-        return self._namespaces.create(metadata)
-
-    def plain_namespace(self) -> Manifest:
-        """A namespace for one test, which must `dispose` of it however it ends."""
-        return self._namespaces.take()
-
-    def ready(self, namespace: Manifest) -> Manifest:
-        """A namespace that was made in another way, once the cluster has set it up."""
-        return self._namespaces.ready(namespace)
-
-    def objects(self, namespace: str, kind: GroupKind) -> list[Manifest]:
-        return self.client.list(kind, namespace, metadata=kind not in READ_IN_FULL)
-
-    def with_default_objects(self, namespace: str, kind: GroupKind) -> list[Manifest]:
-        """The objects of one kind, once the cluster has added its own, which it may do late."""
-        return self._namespaces.with_default_objects(namespace, kind)
-
-    def dispose(self, namespace: Manifest, *, busy: bool, failed: bool) -> None:
-        """`busy` ones hold something scarce, such as running pods or node ports."""
-        self._namespaces.release(namespace, busy=busy, failed=failed)
+        return self.namespaces.admit(self._labelled(written, namespace))
 
     def close(self) -> None:
-        self._namespaces.close()
+        self.namespaces.close()
+        for informer in self.policies.values():
+            informer.close()
         self.client.transport.close()
 
     def _labelled(self, written: Manifest, namespace: str = "") -> Manifest:

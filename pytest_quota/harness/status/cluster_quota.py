@@ -1,9 +1,8 @@
 """Recording the revisions of one test's ClusterResourceQuotas, entry by entry."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from threading import Event
 
 from ...judge.causes import Violation
@@ -41,20 +40,13 @@ class ClusterQuotaObserver:
         self._worker, self._record = test.worker, test.record
         self._observers, self._changed = observers, changed
         self._selector = f"{TEST_LABEL}={unique}"
-        self._events: deque[tuple[float, Manifest | None, str]] = deque()
+        self._events: deque[tuple[float, Manifest, str]] = deque()
         self._live: dict[str, Manifest] = {}
         self._violations: list[Violation] = []
         self._awaited = 0
-        self._informer = Informer(
-            test.worker.client,
-            CLUSTER_QUOTA,
-            "",
-            self._on_revision,
-            selector=self._selector,
-            on_gap=lambda: self._events.append((test.worker.clock(), None, "")),
-        )
-        self.informers = [self._informer]
-        test.stack.callback(self._informer.close)
+        self._informer = Informer(test.worker.client, CLUSTER_QUOTA, "", selector=self._selector)
+        self.subscribed = [test.stack.enter_context(closing(self._informer))]
+        test.stack.enter_context(self._informer.subscribed(self._on_revision, on_gap=self._on_gap))
 
     def stored(self, quota: Manifest) -> None:
         self.quotas[name_of(quota)] = quota
@@ -90,14 +82,11 @@ class ClusterQuotaObserver:
 
     def advance(self) -> bool:
         """Pass on what has been queued. Returns whether all that is awaited has been delivered."""
-        self._informer.insist_on_access()
+        self._informer.raise_if_forbidden()
         reached = self._informer.version
         while self._events:
             at, quota, change = self._events.popleft()
-            if quota:
-                self._take(at, quota, is_gone=change == "DELETED")
-            for observer in () if quota else self._observers.values():
-                observer.add(Gap(at))
+            self._take(at, quota, is_gone=change == "DELETED")
         return reached >= self._awaited and self._live.keys() <= self.quotas.keys()
 
     def completed(self, entries: Standing) -> Standing:
@@ -142,6 +131,10 @@ class ClusterQuotaObserver:
         self._events.append((self._worker.clock(), quota, change))
         self._record.saw("live", statuses_of([quota]))
         self._changed.set()
+
+    def _on_gap(self) -> None:
+        for observer in list(self._observers.values()):
+            observer.add(Gap(self._worker.clock()))
 
 
 def statuses_of(quotas: Iterable[Manifest]) -> Statuses:

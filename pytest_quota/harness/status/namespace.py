@@ -1,9 +1,8 @@
 """Recording one namespace's history, and keeping the judge up with it."""
 
-from __future__ import annotations
-
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -15,12 +14,23 @@ from ...judge.history import Bookmark, Change, FailedCreate, Gap, Revision, Serv
 from ...judge.judgement import Judgement
 from ...kube.informer import Informer, version_of
 from ...labels import RECOUNT, SENTINEL
-from ...model.kinds import EVENT, LIMIT_RANGE, RESOURCE_QUOTA, SECRET
-from ...model.manifest import GroupKind, Manifest, Ref, dig, items, name_of, ref_of
+from ...model.kinds import EVENT, RESOURCE_QUOTA, SECRET
+from ...model.manifest import (
+    GroupKind,
+    Manifest,
+    Ref,
+    dig,
+    group_kind_of,
+    items,
+    merged,
+    name_of,
+    ref_of,
+)
 from ...model.quota import Quota, Status
 from ...model.resources import resources
 from ...model.state import NamespaceState
 from ...model.usage import READ_IN_FULL
+from ...model.workloads import WORKLOADS
 from ..record import Statuses, without_values
 from ..session.resources import TestResources
 
@@ -32,7 +42,7 @@ _WRITERS: dict[str, Writer] = {
 
 
 class NamespaceObserver:
-    """It watches the quotas, and each kind that they count. Watches only queue what they see.
+    """It watches quotas, LimitRanges and each counted kind. Watches only queue what they see.
 
     Any other kind is known from the answers to the test's own writes. The test's own quotas are
     judged, and in a user's test the platform's too.
@@ -57,15 +67,19 @@ class NamespaceObserver:
         self._quotas: dict[str, Manifest] = {}
         self._included: set[str] = set()
         self._followed: set[GroupKind] = set()
-        self._informers: dict[GroupKind, Informer] = {}
+        self._informers = dict(worker.policies)
+        self._subscribed: dict[GroupKind, Informer] = {}
+        """The informers whose events go into the history."""
         # What the watches must still deliver: some versions, and the ends of some objects.
         self._awaited: list[tuple[GroupKind, int]] = []
         self._ending: dict[Ref, str] = {}
         test.record.histories.append(self.history)
+        for kind in worker.policies:
+            self._subscribe(kind)
 
     @property
-    def informers(self) -> list[Informer]:
-        return [*self._informers.values()]
+    def subscribed(self) -> list[Informer]:
+        return [*self._subscribed.values()]
 
     @property
     def state(self) -> NamespaceState:
@@ -91,41 +105,51 @@ class NamespaceObserver:
 
     def stored(self, ref: Ref, stored: Manifest | None) -> None:
         """Take in what a write or a list has shown of an object."""
-        if ref.group_kind not in self._informers:
+        if ref.group_kind not in self._subscribed:
             shown = without_values(stored) if stored and ref.group_kind == SECRET else stored
             self.add(Change(self.clock(), ref, shown))
         elif stored:
-            self._awaited.append((ref.group_kind, version_of(stored)))
+            self.expect(stored)
         else:
             self._ending[ref] = _uid(self.judgement.objects.get(ref))
+
+    def expect(self, stored: Manifest) -> None:
+        """The history is not up to date until a watch of its kind has shown this version."""
+        if (kind := group_kind_of(stored)) in self._subscribed:
+            self._awaited.append((kind, version_of(stored)))
 
     def ended(self, stored: Manifest) -> None:
         """An object has gone, whose create the watch may not even have delivered."""
         self.stored(ref := ref_of(stored), None)
         self._ending[ref] = _uid(stored)
 
+    def informer(self, kind: GroupKind) -> Informer:
+        """It lasts as long as the test."""
+        if kind not in self._informers:
+            metadata = kind not in READ_IN_FULL | WORKLOADS
+            informer = Informer(self._worker.client, kind, self.name, metadata=metadata)
+            self._informers[kind] = self._test.stack.enter_context(closing(informer))
+        return self._informers[kind]
+
+    def watched(self, ref: Ref) -> Manifest | None:
+        """The whole object, if a watch has it."""
+        informer = self._subscribed.get(ref.group_kind) if ref.group_kind in READ_IN_FULL else None
+        known = informer.current(self.name) if informer else []
+        found = next((each for each in known if name_of(each) == ref.name), None)
+        return found and merged(found, {"metadata": {"managedFields": None}})
+
     def follow(self, kinds: Iterable[GroupKind]) -> None:
         """Know the objects of these kinds from now on, once the cluster has added its own."""
         worker = self._worker
         for kind in sorted(set(kinds) - self._followed - set(worker.target.unlistable)):
             self._followed.add(kind)
-            if kind not in READ_IN_FULL:
-                worker.with_default_objects(self.name, kind)
-            if not (worker.target.cluster.ours or worker.may("watch", kind)):
-                self._take(kind, worker.objects(self.name, kind))
+            worker.namespaces.await_default_objects(self.name, kind)
+            if kind in self._subscribed:
                 continue
-            on_event = self._on_quota if kind == RESOURCE_QUOTA else partial(self._on_object, kind)
-            self._informers[kind] = informer = Informer(
-                worker.client,
-                kind,
-                self.name,
-                on_event,
-                metadata=kind not in READ_IN_FULL,
-                on_gap=self._on_gap,
-            )
-            for ref in map(ref_of, self.judgement.objects.all_of(kind)):
-                if ref.name not in informer.objects:
-                    self.add(Change(self.clock(), ref, None))
+            if worker.target.cluster.ours or worker.may("watch", kind):
+                self._subscribe(kind)
+            else:
+                self.list(kind)
 
     def has_uncounted_changes(self) -> bool:
         """Whether a stale recount could leave some out."""
@@ -136,16 +160,11 @@ class NamespaceObserver:
 
     def can_order(self, kind: GroupKind) -> bool:
         """Whether concurrent changes of this kind will be known in their true order."""
-        return kind in self._informers or kind not in self._followed
+        return kind in self._subscribed or kind not in self._followed
 
     def list_again(self, *, quotas_only: bool) -> None:
-        """Whatever the server has by now is awaited from the watches, or else taken in."""
-        kinds = () if quotas_only else (LIMIT_RANGE, *sorted(self._followed))
-        for kind in dict.fromkeys((RESOURCE_QUOTA, *kinds)):
-            listed = self._worker.objects(self.name, kind)
-            if kind == RESOURCE_QUOTA and listed:
-                self.follow([kind])
-            self._take(kind, listed)
+        for kind in sorted({RESOURCE_QUOTA, *(() if quotas_only else self._followed)}):
+            self.list(kind)
         so_far = self.judgement
         if not quotas_only and so_far.workload_written > -inf and not so_far.has_failed_create:
             events = self._worker.client.list(EVENT, self.name)
@@ -154,9 +173,9 @@ class NamespaceObserver:
 
     def advance(self) -> bool:
         """Pass on what has been queued. Returns whether all that is awaited has been delivered."""
-        for informer in self._informers.values():
-            informer.insist_on_access()
-        reached = {kind: informer.version for kind, informer in self._informers.items()}
+        for informer in self._subscribed.values():
+            informer.raise_if_forbidden()
+        reached = {kind: informer.version for kind, informer in self._subscribed.items()}
         while self._quota_events:
             self._take_quota(*self._quota_events.popleft())
         events = [self._events.popleft() for _ in range(len(self._events))]
@@ -189,14 +208,13 @@ class NamespaceObserver:
                 edit = {"spec": {"hard": {RECOUNT: value}}}
                 self.stored(ref_of(quota), self._worker.client.patch(quota, edit))
 
-    def _take(self, kind: GroupKind, listed: list[Manifest]) -> None:
-        known = {ref_of(each): each for each in self.judgement.objects.all_of(kind)}
-        for each in sorted(listed, key=version_of):
-            was = known.pop(ref_of(each), None)
-            if kind in self._informers or not was or version_of(was) != version_of(each):
-                self.stored(ref_of(each), each)
-        for ref in known:
-            self.stored(ref, None)
+    def _subscribe(self, kind: GroupKind) -> None:
+        informer = self._subscribed[kind] = self.informer(kind)
+        on_event = self._on_quota if kind == RESOURCE_QUOTA else partial(self._on_object, kind)
+        self._test.stack.enter_context(informer.subscribed(on_event, self.name, self._on_gap))
+        present = set(map(ref_of, informer.current(self.name)))
+        for ref in set(map(ref_of, self.judgement.objects.all_of(kind))) - present:
+            self.add(Change(self.clock(), ref, None))
 
     def _take_quota(self, at: float, change: str, quota: Manifest) -> None:
         name, was = name_of(quota), self._quotas.pop(name_of(quota), None)
@@ -234,6 +252,21 @@ class NamespaceObserver:
 
     def _on_gap(self) -> None:
         self.add(Gap(self.clock()))
+
+    # Last, since its name hides the built-in from any annotation below it.
+    def list(self, kind: GroupKind, *, in_full: bool = False) -> Sequence[Manifest]:
+        """What the server has now. The history of a followed kind must then get that far."""
+        metadata = not (in_full or kind in READ_IN_FULL)
+        listed = self._worker.client.list(kind, self.name, metadata=metadata)
+        if kind in self._followed or kind in self._subscribed:
+            known = {ref_of(each): each for each in self.judgement.objects.all_of(kind)}
+            for each in sorted(listed, key=version_of):
+                was = known.pop(ref_of(each), None)
+                if not was or dig(was, "metadata", "resourceVersion") != str(version_of(each)):
+                    self.stored(ref_of(each), each)
+            for ref in known:
+                self.stored(ref, None)
+        return listed
 
 
 def _uid(stored: Manifest | None) -> str:

@@ -76,24 +76,42 @@ class Settler:
             wait = self._worker.timeouts.wait(self.changed)
             if any(self._advance() for _ in wait):
                 return self._add(bookmark)
-            for informer in (informer for each in self._observers() for informer in each.informers):
+            for informer in (
+                informer for each in self._observers() for informer in each.subscribed
+            ):
                 informer.restart()
         raise ClusterError(f"a watch has fallen behind the API server ({wait.waited})")
 
     def has_news(self) -> bool:
         """Whether anything has happened since the namespaces last settled."""
-        is_current = self._advance()
+        is_current = self._advance() and not self._marked
         judgements = [each.judgement for each in self.namespaces.values()]
         return not is_current or any(j.episode.revisions or j.recent_changes for j in judgements)
 
-    def settle(self) -> float:
-        """Wait until status agrees, and return how long that took."""
-        return self._settle(restore=True)
+    def settle(self, *, restore: bool = True) -> float:
+        """Wait until status agrees, and return how long that took.
+
+        With `restore`, the key that has forced a recount is then taken out of `spec.hard` again.
+        """
+        before = len(self.forgiven)
+        latency = self._await()
+        while restore and self._marked:
+            self._marked.pop().mark(None)
+            self._await()
+        for each in self.forgiven[before:]:
+            if isinstance(each.excuse.cause, Defect) and not each.is_deferred:
+                raise each.as_known_defect()
+        return latency
+
+    def restore(self) -> None:
+        """Before the test gets to see a quota."""
+        if self._marked:
+            self.settle()
 
     def recount(self, observer: Observer, *, restore: bool = True) -> None:
         """Force a recount, which the figures must survive."""
         self._force([observer])
-        self._settle(restore=restore)
+        self.settle(restore=restore)
 
     def hold(self, observer: NamespaceObserver, seconds: float) -> None:
         """Every revision for this long must be explained, however briefly it stands."""
@@ -104,24 +122,13 @@ class Settler:
                 self.settle()
         self.refresh()
         self.settle()
-        self.insist_on_unbroken_watch(before)
+        self.skip_after_a_gap(before)
 
-    def insist_on_unbroken_watch(self, since: int = 0) -> None:
+    def skip_after_a_gap(self, since: int = 0) -> None:
         """For tests that are about every revision, and not only about the last."""
         if any(each.excuse.cause is Tolerance.WATCH_GAP for each in self.forgiven[since:]):
             why = "the figures are right, but some revisions were lost and could not be checked"
             raise Lacking("an unbroken watch", why)
-
-    def _settle(self, *, restore: bool) -> float:
-        before = len(self.forgiven)
-        latency = self._await()
-        while restore and self._marked:
-            self._marked.pop().mark(None)
-            self._await()
-        for each in self.forgiven[before:]:
-            if isinstance(each.excuse.cause, Defect) and not each.is_deferred:
-                raise each.as_known_defect()
-        return latency
 
     def _await(self) -> float:
         timeouts, accepted = self._worker.timeouts, set[Cause]()

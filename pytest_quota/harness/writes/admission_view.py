@@ -1,7 +1,5 @@
 """What admission is known to have seen of one namespace, and the waits that bring it up to date."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Sequence
 
@@ -10,7 +8,7 @@ from ...judge import answers
 from ...judge.question import Question
 from ...manifests import cluster_quota
 from ...model.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA, SERVICE, VOLUME_CLAIM
-from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of
+from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of, ref_of
 from ...model.verdict import Cause, Refusal, Verdict
 from ..session.resources import TestResources
 from ..status.cluster_quota import ClusterQuotaObserver
@@ -33,6 +31,7 @@ class AdmissionView:
         """The kinds that a quota tracks, or did until a moment ago."""
         self._seen_quotas: int | None = 0
         self._seen_ranges: object = []
+        self._seen_classes: set[tuple[str, str]] = set()
         self._seen_selections: set[str] = set()
 
     def sync(self, kinds: Collection[GroupKind]) -> None:
@@ -57,12 +56,17 @@ class AdmissionView:
             self._worker.client.await_cached(old)
             return True
 
-        if group_kind_of(old) in self._limited and group_kind_of(old) in _CHARGED_FOR_EDITS:
+        # A lone server's watch is fed by that very cache.
+        is_shown = (
+            self._observer.judgement.servers.alone and self._observer.watched(ref_of(old)) == old
+        )
+        if group_kind_of(old) in self._limited.intersection(_CHARGED_FOR_EDITS) and not is_shown:
             self._worker.admission.everywhere(is_cached)
 
     def forget(self) -> None:
         """An answer has shown that admission is further behind than we knew."""
         self._seen_quotas = self._seen_ranges = None
+        self._seen_classes.clear()
 
     def sync_for(
         self, request: ApiRequest, question: Question, verdicts: Sequence[Verdict]
@@ -70,9 +74,14 @@ class AdmissionView:
         """No sentinel reaches the caches of classes and of cluster quotas, so a dry run asks."""
         causes = {verdict.cause for verdict in verdicts if isinstance(verdict, Refusal)}
         own_classes = self._observer.state.context.classes != self._worker.context.classes
-        named = any(dig(request.new, "spec", field) for field in _CLASS_FIELDS)
-        if own_classes and named and Cause.CLASS not in causes:
+        named = {(field, dig(request.new, "spec", field)) for field in _CLASS_FIELDS}
+        unseen = {each for each in named if each[1]} - self._seen_classes
+        # Admission looks classes up for a new pod and for the edit of a claim.
+        is_looked_up = (group_kind_of(request.new) == POD) == (request.patch is None)
+        if own_classes and unseen and is_looked_up and Cause.CLASS not in causes:
             self._sync_classes(request)
+            if request.patch is None and causes <= {Cause.EXCEEDED}:  # so it got that far
+                self._seen_classes |= unseen
         if self._cluster_quotas and self._cluster_quotas.enforced and self._cluster_quotas.quotas:
             self._sync_totals(request, question, Cause.EXCEEDED in causes)
 

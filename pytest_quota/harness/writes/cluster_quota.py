@@ -42,7 +42,7 @@ class ClusterQuotaDriver:
             "labels": {**(labels or {}), TEST_LABEL: self.unique},
             "annotations": annotations or {},
         }
-        return self.adopt(self._worker.new_namespace(metadata))
+        return self.adopt(self._worker.namespaces.create(metadata))
 
     def adopt(self, stored: Manifest, user: str = "") -> NamespaceDriver:
         """Take in a new namespace, or the project that `user` requested."""
@@ -117,7 +117,7 @@ class ClusterQuotaDriver:
         for driver in self.namespaces.values():
             driver.finish()
         self.recount()
-        self.settler.insist_on_unbroken_watch()
+        self.settler.skip_after_a_gap()
 
     def _prepare_for(self, quota: Manifest) -> None:
         if group_kind_of(quota) != CLUSTER_QUOTA:

@@ -57,6 +57,7 @@ def run_controls(
 
 def latencies_again(driver: NamespaceDriver, step: Step) -> Iterator[float]:
     """How long status takes to follow the same write to other objects. The test can go on after."""
+    driver.settler.restore()
     steps, quotas = driver.test.record.steps, driver.state.all_of(RESOURCE_QUOTA)
     earlier = steps[:]
     if not step.is_write or step.group_kind in WORKLOADS:

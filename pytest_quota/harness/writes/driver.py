@@ -1,7 +1,5 @@
 """One namespace's writes: send each, take its answer into the model, and let status settle."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,7 +12,7 @@ from ...judge.history import Gap
 from ...judge.question import Question
 from ...model.deletion import PASSING_FINALIZERS
 from ...model.errors import MalformedQuantity, NotModelled
-from ...model.kinds import CLASSES, POD, RESOURCE_QUOTA, SECRET, SERVICE, VOLUME_CLAIM
+from ...model.kinds import CLASSES, LIMIT_RANGE, POD, RESOURCE_QUOTA, SECRET, SERVICE, VOLUME_CLAIM
 from ...model.manifest import (
     GroupKind,
     Manifest,
@@ -70,8 +68,11 @@ class NamespaceDriver:
         self._recounted = True
         test.record.namespaces.append(stored)
         test.stack.callback(self._close)
-        if not (settler or test.worker.target.cluster.ours):
+        if test.worker.target.single_namespace:  # the watches may lag the last test's cleanup
+            self.observer.advance()
+            self.observer.follow(test.worker.policies)
             self.refresh()
+        if not settler:
             self.settle()
 
     @property
@@ -106,7 +107,7 @@ class NamespaceDriver:
     ) -> Manifest:
         """Do not `settle` a patch that sets controllers going, and leaves no rest to wait for."""
         subresource = self.route_for(dict(obj), subresource)
-        old, how = self.get(obj), (dict(patch), subresource, dry_run, via, user)
+        old, how = self.latest(obj), (dict(patch), subresource, dry_run, via, user)
         check_patch(old, patch, subresource, self.test)
         if via and group_kind_of(old) == SECRET:
             raise NotModelled(f"editing a Secret via {via}, since its values are never read")
@@ -132,13 +133,17 @@ class NamespaceDriver:
 
     def get(self, obj: Mapping[str, Any]) -> Manifest:
         subject = self.here(obj)
+        if group_kind_of(subject) == RESOURCE_QUOTA:
+            self.settler.restore()
         if found := self.client.read(subject):
+            self.observer.expect(found)
             return found
         raise ClusterError(f"{ref_of(subject)} does not exist in {self.name}")
 
     def list(self, kind: GroupKind) -> Sequence[Manifest]:
-        self._worker.with_default_objects(self.name, kind)  # which waits for the cluster's own
-        return self.client.list(kind, self.name)
+        self._worker.namespaces.await_default_objects(self.name, kind)
+        self.settler.restore()
+        return self.observer.list(kind, in_full=True)
 
     def assert_used(self, quota: Mapping[str, Any], used: Mapping[str, object]) -> None:
         name = name_of(dict(quota))
@@ -146,8 +151,7 @@ class NamespaceDriver:
             Step(f"check the usage of ResourceQuota/{name}", "check", self.name)
         ):
             self.observer.include(name)
-            self.refresh()
-            self.settle()
+            self._catch_up()
             if name not in self.state.usages:
                 raise AssertionError(f"there is no ResourceQuota/{name} in {self.name}")
             assert_figures(name, used, self.without_injected().statuses()[name])
@@ -159,22 +163,23 @@ class NamespaceDriver:
     def hold(self, seconds: float) -> None:
         step = Step(f"watch {self.name} for {seconds:g} s", "hold", self.name, seconds=seconds)
         with self._record.step(step):
-            self.refresh()
-            self.settle()
+            self._catch_up()
             self.settler.hold(self.observer, seconds)
 
-    def recount(self, *, restore: bool = True) -> None:
+    def recount(self) -> None:
         with self._record.step(Step(f"recount {self.name}", "recount", self.name)):
-            if restore:  # at a test's end, the recount's own revision shows that all have arrived
+            # A recount's own revision shows that all earlier ones have arrived.
+            is_shown = any(map(self.observer.can_recount, self.observer.judged()))
+            if self._record.has_own_client or self._has_unseen_changes() or not is_shown:
                 self.refresh()
-            self.settle()
-            self.settler.recount(self.observer, restore=restore)
+            self.settler.settle(restore=False)
+            self.settler.recount(self.observer, restore=self._record.has_own_client)
             self._recounted = True
 
     def finish(self) -> None:
         """The end of a test that has passed so far: its last figures must survive a recount too."""
         if not self._recounted and self.observer.judged():
-            self.recount(restore=False)
+            self.recount()
 
     # The parts of a write, for the scenarios that send their own.
 
@@ -186,6 +191,12 @@ class NamespaceDriver:
         if not self.client.kinds.of(dict(obj)).namespaced:
             raise NotModelled(f"changing a {obj['kind']}, which is not namespaced")
         return merged(obj, {"metadata": {"namespace": self.name}})
+
+    def latest(self, obj: Mapping[str, Any]) -> Manifest:
+        """From a watch, unless something else may just have written the object."""
+        if self.test.has_other_clients or self._has_unseen_changes() or self.settler.has_news():
+            return self.get(obj)
+        return self.observer.watched(ref_of(self.here(obj))) or self.get(obj)
 
     def effective(self, manifest: Manifest) -> Manifest:
         return effective(manifest, self.state, self._worker)
@@ -249,6 +260,15 @@ class NamespaceDriver:
     def settle(self) -> float:
         return self.settler.settle()
 
+    def _has_unseen_changes(self) -> bool:
+        """Controllers make pods, and no event marks the end of a grace period."""
+        return bool(self.workloads or self.observer.judgement.objects.terminating)
+
+    def _catch_up(self) -> None:
+        if self.test.has_other_clients or self._has_unseen_changes():
+            self.refresh()
+        self.settler.settle(restore=False)
+
     def _write(
         self, request: ApiRequest, old: Manifest | None, step: Step, *, settle: bool = True
     ) -> Manifest:
@@ -263,7 +283,6 @@ class NamespaceDriver:
             # Start from rest: a quota made before the cluster's own objects would miss them.
             with suppress(MalformedQuantity):
                 self.observer.follow(Quota.read(new, self.state.context).kinds)
-            self.observer.follow([RESOURCE_QUOTA])
             self.observer.advance()
         stale = 0
         for _ in range(MOST_SENDS):
@@ -328,6 +347,7 @@ class NamespaceDriver:
             self.obstacles.insist_on_verdict(answer)
         elif group_kind_of(answer) != SECRET:
             step.stored = answer
+        self.observer.list(LIMIT_RANGE)
         self.refresh()  # other clients may have written meanwhile
         self.obstacles.check_premise(request, question)
         is_judged = answers.quota_named_in(answers.describe(answer)) in self.observer.judged()
@@ -361,14 +381,12 @@ class NamespaceDriver:
     def _close(self) -> None:
         with suppress(ClusterError):  # an interrupted write may have left a finalizer too
             self.observer.advance()
-        for informer in self.observer.informers:
-            informer.close()
         failed = self._record.failed
         with suppress(ClusterLost):  # what a lost cluster keeps is reported once, at the end
             for stored in self.state:  # or the namespace could never be deleted
                 with suppress(ApiError):
                     release(self.client, stored)
-            self._worker.dispose(self._stored, busy=self.busy, failed=failed)
+            self._worker.namespaces.release(self._stored, busy=self.busy, failed=failed)
             if not (failed and self._worker.settings.keep_failed):
                 for stored in self._classes:
                     self.client.delete(stored)
