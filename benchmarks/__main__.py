@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("one_test", "default_run", "idle", "workers", "scale", "check", "audit")
+NAMES = ("one_test", "last_release", "default_run", "idle", "workers", "scale", "check", "audit")
 
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from threading import Barrier, Event
 from typing import NamedTuple
@@ -11,10 +12,10 @@ from ..errors import ApiError, ClusterError, KnownDefect, Lacking, Refused
 from ..harness.record import Step
 from ..harness.status.settler import Forgiven
 from ..harness.writes.driver import NamespaceDriver
+from ..harness.writes.sending import send
 from ..model.deletion import is_gone
 from ..model.kinds import POD, SERVICE
 from ..model.manifest import Manifest, group_kind_of, merged, name_of, ref_of
-from ..scenarios.race import RacingWrite
 from ..text import counted
 from .case import Action, Clients, Concurrently, actions_in
 from .completion import completed, completed_patch
@@ -41,11 +42,11 @@ def run_clients(driver: NamespaceDriver, clients: Concurrently) -> ClientsResult
         try:
             operations = _run_all(driver, clients.groups)
         finally:
-            driver.refresh()  # whatever came of it, the clients' objects must be cleaned up
+            driver.settler.refresh()  # whatever came of it, the clients' objects must be cleaned up
         errors = [each.error for each in operations if each.error]
         step.answer = f"{counted(len(operations), 'request')}, {len(errors)} refused"
         for error in errors:
-            driver.obstacles.insist_on_verdict(error)
+            driver.interference.check_error(error)
         with suppress(KnownDefect):  # there may be several, and the caller is given all
             driver.settle()
     return ClientsResult(operations, driver.settler.forgiven[before:])
@@ -94,17 +95,13 @@ def _run_one(
             return
         if action.verb == "create":
             name = {"metadata": {"name": f"{name_of(action.body)}-{number}-{turn}"}}
-            write = RacingWrite.create(
-                driver, merged(completed(action.body), name), dry_run=dry_run
-            )
-            write = write._replace(question=write.question._replace(old=stored.get(key)))
+            sent = driver.addressed(merged(completed(action.body), name))
+            request = replace(driver.create_request(sent, dry_run), old=stored.get(key))
         elif key not in stored:  # its create was refused, or it is gone
             continue
         elif action.verb == "patch":
             patch = completed_patch(stored[key], action.body)
-            write = RacingWrite.patch(
-                driver, stored[key], patch, action.subresource, dry_run=dry_run
-            )
+            request = driver.patch_request(stored[key], patch, action.subresource, dry_run)
         else:
             yield Operation(action, old := stored.pop(key))
             if (left := driver.client.delete(old)) is None:
@@ -114,9 +111,9 @@ def _run_one(
             else:
                 driver.observer.ended(old)
             continue
-        answer = write.send()
+        answer = send(driver.observer, driver.client, request)
         if isinstance(answer, ApiError):
-            yield Operation(action, write.request.new, answer)
+            yield Operation(action, request.new, answer)
             continue
         yield Operation(action, answer)
         if not dry_run:

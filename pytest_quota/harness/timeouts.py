@@ -8,6 +8,7 @@ from time import monotonic
 from uuid import uuid4
 
 from ..errors import ApiError, ClusterLost
+from ..judge.causes import Tolerance
 from ..kube.client import Client
 from ..kube.waiting import Wait
 from ..labels import RECOUNT
@@ -26,15 +27,21 @@ class Timeouts:
         self.timeout = timeout
         self.brief = min(0.5, timeout / 2)
         """How long the symptom of a known defect must last."""
-        self.pauses = 0
-        """How often the controller manager has stood still."""
+        self.tolerances: Counter[str] = Counter()
+        """How often a wait was prolonged, by the id of the cause."""
         self._client, self._place = client, place
         self._missed: Counter[str] = Counter()
 
     def wait(self, changed: Event | None = None, pause: float = 0.1) -> Wait:
+        is_prolonged = False
+
         def on_quiet() -> None:
+            nonlocal is_prolonged
             if wait.elapsed >= _PAUSE:
                 self._await_controller_manager()
+            if wait.remaining > 0 and wait.elapsed > self.timeout and not is_prolonged:
+                is_prolonged = True
+                self.tolerances[Tolerance.SERVER_RESTART.id] += 1
 
         wait = Wait(self._client.transport, self.timeout, changed, pause, on_quiet=on_quiet)
         return wait
@@ -57,12 +64,12 @@ class Timeouts:
         orphan = merged(resource_quota({RECOUNT: "0"}), {"metadata": {"ownerReferences": [owner]}})
         with suppress(ApiError):  # if it is refused we cannot tell, and the time counts
             stored = client.create(self._place(orphan))
-            looks = Wait(client.transport, _LONGEST_PAUSE, pause=0.005, longest_pause=0.2)
-            found = (client.read(stored) for _ in looks)
+            polls = Wait(client.transport, _LONGEST_PAUSE, pause=0.005, longest_pause=0.2)
+            found = (client.read(stored) for _ in polls)
             is_there = any(each is None or dig(each, "status", "hard") for each in found)
             client.delete(stored)
             if not is_there:
                 raise ClusterLost(f"the controller manager has done nothing for {_LONGEST_PAUSE} s")
         if monotonic() - started > _PAUSE:
-            self.pauses += 1
+            self.tolerances[Tolerance.CONTROLLER_PAUSE.id] += 1
             client.transport.lose(started)

@@ -22,11 +22,11 @@ from .answers import Answer, contrast, is_quota_conflict, is_verdict, quoted_usa
 from .causes import Excuse, Tolerance, Violation
 from .figures import Figures
 from .judgement import Answered, Judgement
-from .question import Question
+from .review import AdmissionReview
 from .revisions import Revisions, Shown
 from .writes import Fate, Write
 
-View = tuple[Question, NamespaceState]
+View = tuple[AdmissionReview, NamespaceState]
 """A request, and a state to which admission may have put it."""
 
 
@@ -42,16 +42,16 @@ def judge_answer(
         if so_far.is_contended:
             return Excuse(Tolerance.QUOTA_CONFLICT)
     views = _Views(so_far, quotas, answered, answer)
-    if any(question.explains(answer, state) for question, state in views.current()):
+    if any(review.explains(answer, state) for review, state in views.current()):
         return None
-    question, state = views.at_rest(answered.state)
+    review, state = views.at_rest(answered.state)
     kind, name = state.context.kinds.of(attempt.request.manifest), name_of(attempt.request.manifest)
-    text = contrast(answer, question.verdicts(state), kind, name)
-    for question, state in views.current():
-        if defect := question.known_defect(answer, state):
+    text = contrast(answer, review.verdicts(state), kind, name)
+    for review, state in views.current():
+        if defect := review.known_defect(answer, state):
             return Excuse(defect, verdict=text)
     for cause, late in views.excusable(may_be_late):
-        if any(question.explains(answer, state) for question, state in late):
+        if any(review.explains(answer, state) for review, state in late):
             return Excuse(cause, verdict=text)
     whose = f"{'the racing ' * attempt.racing}{kind.name}/{name}"
     headline = f"the verdict on {whose} differs from the model"
@@ -78,7 +78,7 @@ class _Views:
     def at_rest(self, state: NamespaceState) -> View:
         """With the model's own usage. That of a cluster quota needs the other namespaces too."""
         shared = (each.shown[0] for each in self._quotas if each.shown[0].revision.is_shared)
-        return Question(self._attempt.request, self._old, [*map(_usage, shared)]), state
+        return AdmissionReview(self._attempt.request, self._old, [*map(_usage, shared)]), state
 
     def current(self) -> Iterator[View]:
         if self._is_stored or not self._attempt.racing:
@@ -150,9 +150,9 @@ class _Views:
     def _view(self, state: NamespaceState, usages: list[tuple[Shown, QuotaUsage]]) -> View:
         own = {usage.quota.name: usage for shown, usage in usages if not shown.revision.is_shared}
         shared = [usage for shown, usage in usages if shown.revision.is_shared]
-        question = Question(self._attempt.request, self._old, shared)
-        before = question.before(state)
-        return question, replace(before, usages={**before.usages, **own})
+        review = AdmissionReview(self._attempt.request, self._old, shared)
+        before = review.before(state)
+        return review, replace(before, usages={**before.usages, **own})
 
 
 def _quotes_a_revision(write: Write, revisions: Revisions) -> bool:

@@ -48,13 +48,14 @@ def wait_for_pods(driver: NamespaceDriver, workload: Manifest, *, ready: bool = 
     step = Step(f"wait for the pods of {ref_of(workload)}", "wait", driver.name, kind, name)
     with driver.test.record.step(step), WorkloadWatch(driver, workload) as watch:
         fitting = None
-        for quiet in watch.looks(watch.census, running=ready):
-            pods, (_, running) = _at_rest(driver, workload, watch, patient=ready), watch.census()
+        for quiet in watch.until_stuck(watch.readiness, running=ready):
+            pods, (_, running) = _at_rest(driver, workload, watch, patient=ready), watch.readiness()
             if pods is None or (ready and running < pods.made):
                 continue
-            driver.refresh()
-            latency = driver.settle()  # first, since a known defect can explain a wrong number
-            driver.obstacles.insist_on_premise(
+            latency = driver.settle(
+                refresh=True
+            )  # first, since a known defect can explain a wrong number
+            driver.interference.skip_if_decisive(
                 lambda state: _fitting(driver, workload, watch, state, pods)  # noqa: B023
             )
             fitting = _fitting(driver, workload, watch, driver.state, pods)
@@ -65,7 +66,7 @@ def wait_for_pods(driver: NamespaceDriver, workload: Manifest, *, ready: bool = 
                 return pods
             if quiet and pods.made < fitting:
                 for controller in filter(failures, watch.controllers()):
-                    watch.wake(controller)
+                    watch.end_back_off(controller)
         made = len(watch.pods())
         if fitting is None:
             wanted = Pods(made, _wanted(watch, patient=ready))
@@ -144,7 +145,7 @@ def _wanted(watch: WorkloadWatch, *, patient: bool) -> int:
             completions = controller["spec"].get("completions") or most
             return 0 if ended else min(most, completions - status.get("succeeded", 0))
         ordered = dig(controller, "spec", "podManagementPolicy") == "OrderedReady"
-        return min(most, watch.census()[1] + 1) if ordered and not patient else most
+        return min(most, watch.readiness()[1] + 1) if ordered and not patient else most
 
     return sum(map(of, watch.controllers()))
 

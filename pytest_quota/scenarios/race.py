@@ -1,7 +1,5 @@
 """Writes that are sent at the same moment."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,18 +13,17 @@ from ..harness.writes.cache_sync import CONNECTIONS
 from ..harness.writes.controls import REPEATS
 from ..harness.writes.driver import NamespaceDriver
 from ..harness.writes.request import ApiRequest, Route
-from ..harness.writes.safety import check_patch
 from ..harness.writes.sending import send
 from ..judge.answers import Answer
 from ..judge.causes import Tolerance
-from ..judge.question import Question
 from ..manifests import resource_quota
 from ..model.kinds import SECRET
 from ..model.manifest import Manifest, group_kind_of, merged, ref_of
 from ..model.quantity import ZERO
 from ..model.resources import as_text
 from ..model.state import NamespaceState
-from .replay import Replay
+from ..model.step import step as model_step
+from ..model.verdict import Admitted
 
 Placed = tuple[NamespaceDriver, Mapping[str, Any]]
 Edit = tuple[NamespaceDriver, Mapping[str, Any], Mapping[str, Any], str]
@@ -36,38 +33,9 @@ Edit = tuple[NamespaceDriver, Mapping[str, Any], Mapping[str, Any], str]
 class RacingWrite(NamedTuple):
     driver: NamespaceDriver
     request: ApiRequest
-    question: Question
-
-    @staticmethod
-    def create(
-        driver: NamespaceDriver,
-        manifest: Mapping[str, Any],
-        *,
-        dry_run: bool = False,
-        via: Route = "",
-    ) -> RacingWrite:
-        request = ApiRequest(sent := driver.addressed(manifest), dry_run=dry_run, via=via)
-        return RacingWrite(
-            driver, request, Question(request.modelled(driver.effective(sent)), None)
-        )
-
-    @staticmethod
-    def patch(
-        driver: NamespaceDriver,
-        old: Manifest,
-        patch: Manifest,
-        part: str,
-        *,
-        dry_run: bool = False,
-        via: Route = "",
-    ) -> RacingWrite:
-        check_patch(old, patch, part := driver.route_for(old, part), driver.test)
-        request = ApiRequest(merged(old, patch), patch, part, dry_run, via)
-        return RacingWrite(driver, request, Question(request.modelled(request.new), old))
 
     def send(self) -> Answer:
-        driver, request, question = self
-        return send(driver.observer, driver.client, request, question)
+        return send(self.driver.observer, self.driver.client, self.request)
 
 
 def _has_lost_a_charge(driver: NamespaceDriver, since: int) -> bool:
@@ -85,11 +53,13 @@ class Race:
         dry_runs: Sequence[Placed] = (),
         via: Route = "",
     ) -> None:
-        self._creates = [RacingWrite.create(*each, via=via) for each in creates]
-        self._dry_runs = [RacingWrite.create(*each, dry_run=True, via=via) for each in dry_runs]
+        self._creates, self._dry_runs = (
+            [RacingWrite(d, d.create_request(d.addressed(each), dry_run, via)) for d, each in new]
+            for new, dry_run in ((creates, False), (dry_runs, True))
+        )
         self._deletes = [(driver, driver.here(obj)) for driver, obj in deletes]
         self._patches = [
-            RacingWrite.patch(driver, driver.latest(obj), dict(patch), part, via=via)
+            RacingWrite(driver, driver.patch_request(driver.latest(obj), patch, part, via=via))
             for driver, obj, patch, part in patches
         ]
         self._writes, self._via = [*self._creates, *self._patches, *self._dry_runs], via
@@ -131,7 +101,7 @@ class Race:
         record, settler = self._drivers[0].test.record, self._drivers[0].settler
         with record.step(step := self._step()):
             self._prepare()
-            fewest, most = (self._fitting(deletes_done) for deletes_done in (False, True))
+            fewest, most = (sum(self._in_turn(done, {})) for done in ((), self._deletes))
             step.outcome, before = {"fewest": fewest, "most": most}, len(settler.forgiven)
             answers = self._send_all()
             admitted = [each for each in answers[: len(self._creates)] if isinstance(each, dict)]
@@ -142,7 +112,7 @@ class Race:
                 if not isinstance(a, dict)
             ]
             for write, answer in refused:
-                write.driver.obstacles.insist_on_verdict(answer)
+                write.driver.interference.check_error(answer)
             try:
                 step.latency = settler.settle()
             except KnownDefect as known:
@@ -150,7 +120,7 @@ class Race:
                 raise
             except Disagreement:
                 for write, answer in refused:
-                    write.driver.obstacles.insist_on_own_quota(answer)
+                    write.driver.interference.check_refuser(answer)
                 raise
             causes = {each.excuse.cause for each in settler.forgiven[before:]}
             if Tolerance.WATCH_GAP in causes and len(admitted) > most:
@@ -186,25 +156,44 @@ class Race:
     def _prepare(self) -> None:
         for driver, subject in self._subjects:
             driver.begin_write(subject)
-        for driver, request, question in self._writes:
-            usages = driver.cluster_usages()
-            driver.obstacles.check_premise(request, question._replace(cluster_quotas=usages))
+        for driver, request in self._writes:
+            driver.interference.check_request(request, driver.cluster_usages())
         for driver in self._drivers:
             kinds = {group_kind_of(subject) for place, subject in self._subjects if place is driver}
             driver.begin_race(kinds, releases=bool(self._deletes or self._patches))
-            driver.obstacles.insist_on_premise(partial(self._fitting_in, driver))
+            driver.interference.skip_if_decisive(partial(self._in_turn_at, driver))
 
-    def _fitting_in(self, driver: NamespaceDriver, state: NamespaceState) -> list[bool]:
-        replay = Replay({driver.name: state}, {})
-        replay.remove(obj for place, obj in self._deletes if place is driver)
-        own = (each.question.request for each in self._creates if each.driver is driver)
-        return [replay.create(each.manifest) for each in own]
+    def _in_turn_at(self, driver: NamespaceDriver, state: NamespaceState) -> list[bool]:
+        return self._in_turn(self._deletes, {driver: state})
 
-    def _fitting(self, deletes_done: bool) -> int:
-        states = {driver.name: driver.state for driver in self._drivers}
-        replay = Replay(states, {driver.name: driver.cluster_usages() for driver in self._drivers})
-        replay.remove(obj for _, obj in self._deletes if deletes_done)
-        return sum(replay.create(each.question.request.manifest) for each in self._creates)
+    def _in_turn(
+        self,
+        deletes: Sequence[tuple[NamespaceDriver, Manifest]],
+        supposed: Mapping[NamespaceDriver, NamespaceState],
+    ) -> list[bool]:
+        """Whether each create fits, if they come one by one after these deletes."""
+        states = {driver: supposed.get(driver, driver.state) for driver in self._drivers}
+        shared = {driver: driver.cluster_usages() for driver in self._drivers}
+        totals = {usage.quota.name: usage for each in shared.values() for usage in each}
+
+        def charge(driver: NamespaceDriver, stored: Manifest, times: int) -> None:
+            for quota, _ in shared[driver]:
+                cost = quota.charge(stored, states[driver].context)
+                totals[quota.name] = totals[quota.name].plus(cost, times)
+
+        def fits(driver: NamespaceDriver, request: ApiRequest) -> bool:
+            create, _, usages = request.review([totals[q.name] for q, _ in shared[driver]])
+            verdict = model_step(states[driver], create, usages)[0].verdict
+            if isinstance(verdict, Admitted):
+                states[driver] = states[driver].put(verdict.manifest)
+                charge(driver, verdict.manifest, 1)
+            return isinstance(verdict, Admitted)
+
+        for driver, obj in deletes:
+            if known := states[driver].get(ref_of(obj)):
+                states[driver] = states[driver].without(ref_of(obj))
+                charge(driver, known, -1)
+        return [fits(*each) for each in self._creates]
 
     def _send_all(self) -> list[Answer]:
         """The answers to the creates, then to the patches, and then to the dry runs."""
@@ -217,7 +206,7 @@ class Race:
             futures = {index: pool.submit(jobs[index]) for index in order}
         results = iter([futures[index].result() for index in range(len(jobs))])
         answers = [next(results) for _ in self._writes]
-        for (driver, request, _), answer in zip(self._writes, answers, strict=True):
+        for (driver, request), answer in zip(self._writes, answers, strict=True):
             driver.take(request, answer)
         for driver, obj in self._deletes:
             driver.observe(obj, next(results), deleted=True)

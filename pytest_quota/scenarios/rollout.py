@@ -1,7 +1,5 @@
 """What the rollouts of Deployments and DeploymentConfigs share."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from secrets import token_hex
@@ -10,13 +8,14 @@ from typing import Any, NamedTuple
 from ..errors import Category, ClusterError, Disagreement, Lacking, Refused
 from ..harness.record import Step
 from ..harness.writes.driver import NamespaceDriver
+from ..judge.tables import table
 from ..labels import VERSION
 from ..model.manifest import Manifest, dig, merged, ref_of
 from ..model.rollout import Budget, PodCounts, Rollout, RolloutOutcome, budgets
 from ..model.state import NamespaceState
 from ..model.workloads import pod_of
 from ..simulation.lone import LoneRollout, rollout_of
-from .watch import WorkloadWatch
+from .watch import WorkloadWatch, failures
 
 WRONG_END = "the rollout did not end as the model expects"
 
@@ -39,8 +38,8 @@ class RolloutResult(NamedTuple):
     """The numbers of old and of new pods that it asked for, each time they changed."""
 
 
-class Versions:
-    """A workload before and after a change, and the room that its pods have."""
+class FollowedRollout:
+    """A workload before and after a change, and what its controller has done so far."""
 
     def __init__(
         self,
@@ -51,6 +50,8 @@ class Versions:
     ) -> None:
         """Without a patch, a rollout that has stalled goes on. If none has, the pods restart."""
         self._driver, self._watch = driver, watch
+        self._steps: list[PodCounts] = []
+        self._refusals: dict[str, None] = {}
         live = driver.get(workload)
         self._version = dig(live, "spec", "template", "metadata", "labels", VERSION)
         unfinished = self._version and not all(map(self.is_new, watch.pods()))
@@ -69,7 +70,7 @@ class Versions:
         self.old_pod = next((pod for pod in watch.pods() if not self.is_new(pod)), self.new_pod)
         if not all(dig(pod, "status", "phase") == "Running" for pod in watch.pods()) and self.patch:
             raise ClusterError(f"{ref_of(workload)} has pods that do not run: create it with run()")
-        driver.refresh()
+        driver.settler.refresh()
 
     def is_new(self, manifest: Manifest) -> bool:
         """Of a pod, or of the ReplicaSet or ReplicationController that makes it."""
@@ -104,6 +105,23 @@ class Versions:
         title = f"follow the rollout (expected: {predicted.value})"
         outcome = {"completes": int(predicted is not RolloutOutcome.STALLS)}
         return Step(title, "rollout", self._driver.name, kind, name, outcome=outcome)
+
+    def note_progress(self) -> None:
+        if self._steps[-1:] != [desired := self.desired()]:
+            self._steps.append(desired)
+        for controller in self._watch.controllers():
+            self._refusals |= dict.fromkeys(each["message"] for each in failures(controller))
+
+    def result(self, completed: bool) -> RolloutResult:
+        return RolloutResult(completed, tuple(self._refusals), tuple(self._steps))
+
+    def differs(self, expected: str, live: str) -> WrongEnd:
+        rows = [*(("wanted", *each) for each in self._steps), ("pods at the end", *self.counts())]
+        return WrongEnd(
+            f"expected: the rollout {expected}\n    live: it {live}",
+            table(rows, "", "old", "new"),
+            *(f"its controller was told: {each}" for each in list(self._refusals)[-3:]),
+        )
 
 
 def _combined(first: Manifest, second: Manifest) -> Manifest:

@@ -10,7 +10,6 @@ from time import time
 from ..errors import ApiError, ClusterError
 from ..harness.writes.addressing import workload_label
 from ..harness.writes.driver import NamespaceDriver
-from ..judge import answers
 from ..kube.informer import Informer, Listener
 from ..kube.waiting import Wait
 from ..labels import WOKEN, WORKLOAD
@@ -38,7 +37,7 @@ class WorkloadWatch(ExitStack):
         self.changed = Event()
         self.listeners: list[Listener] = []
         self.waited = ""
-        """How long the last `looks` that ran out had waited."""
+        """How long the last `until_stuck` that ran out had waited."""
         self._driver, self._workload, self._kind = driver, workload, group_kind_of(workload)
         driver.observer.follow([POD])  # so that each write of the test's waits for this watch
         self._pods = self._watch(POD)
@@ -75,23 +74,23 @@ class WorkloadWatch(ExitStack):
                 and event["involvedObject"].get("uid") in uids
             ]
         for message in said:
-            if constraints := answers.constraints_behind(message):
-                raise ClusterError(constraints)
-            if policy := answers.policy_behind(message):
-                raise self._driver.test.obstacle(
-                    "a policy's consent", f"{policy} refuses the test's objects"
-                )
+            self._driver.interference.check_policies(message)
         return said
 
-    def wake(self, controller: Manifest) -> None:
+    def end_back_off(self, controller: Manifest) -> None:
         """Freed quota does not end a controller's back-off, which reaches 1,000 s. An edit does."""
         self._driver.test.record.note(f"annotated {ref_of(controller)} to end its back-off")
         with suppress(ApiError):  # it has gone meanwhile
             edit = {"metadata": {"annotations": {WOKEN: str(time())}}}
             self._driver.client.patch(controller, edit)
 
-    def looks(self, progress: Callable[[], object], *, running: bool = True) -> Iterator[bool]:
-        """Look until `progress` has stood still for the timeout, not counting pods that start."""
+    def until_stuck(
+        self, progress: Callable[[], object], *, running: bool = True
+    ) -> Iterator[bool]:
+        """Yield at each change and each pause, until `progress` has stood still for the timeout.
+
+        Time in which pods are starting is not counted.
+        """
         timeouts = self._driver.test.worker.timeouts
         wait, last = timeouts.wait(self.changed, pause=0.05), None
         starting = Wait(self._driver.client.transport, _POD_START)
@@ -109,7 +108,7 @@ class WorkloadWatch(ExitStack):
                 raise ClusterError(f"the pod {name_of(pod)} never got ready: {_why_unready(pod)}")
         self.waited = wait.waited
 
-    def census(self) -> tuple[int, int]:
+    def readiness(self) -> tuple[int, int]:
         """How many pods there are, and how many of them are ready."""
         pods = self.pods()
         return len(pods), sum(map(is_ready, pods))

@@ -72,8 +72,8 @@ class Plane:
         return namespace
 
     def comes_true(self, holds, seconds=None):
-        looks = Wait(self.client.transport, seconds or self.timeout, None, 0.005, 0.25)
-        return any(holds() for _ in looks)
+        polls = Wait(self.client.transport, seconds or self.timeout, None, 0.005, 0.25)
+        return any(holds() for _ in polls)
 
     def stop_controllers(self):
         self._servers.stop(CONTROLLERS)

@@ -4,7 +4,7 @@ import pytest
 
 from pytest_quota.errors import ApiError
 from pytest_quota.judge import answers
-from pytest_quota.judge.question import Question
+from pytest_quota.judge.review import AdmissionReview
 from pytest_quota.labels import STAND_IN_WEBHOOK
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.manifest import merged
@@ -38,22 +38,22 @@ def denied_by(webhook):
     ],
 )
 def test_a_refusal_needs_the_predicted_code_cause_and_figures(answer, agrees):
-    question = Question(Create(pod("cpu=2")), None)
-    assert question.explains(answer, state_of(quota("cpu=1"))) == agrees
+    review = AdmissionReview(Create(pod("cpu=2")), None)
+    assert review.explains(answer, state_of(quota("cpu=1"))) == agrees
 
 
 def test_an_admitted_object_must_be_stored_as_predicted():
-    question, state = Question(Create(pod()), None), state_of(limit_range(default="cpu=1"))
-    assert question.explains(stored(state, pod()), state)
-    assert not question.explains(stored(state_of(), pod()), state)
+    review, state = AdmissionReview(Create(pod()), None), state_of(limit_range(default="cpu=1"))
+    assert review.explains(stored(state, pod()), state)
+    assert not review.explains(stored(state_of(), pod()), state)
 
 
 def test_a_known_defect_is_blamed_only_for_the_very_answer_that_it_gives():
     state = state_of(quota("cpu=1"), limit_range(max="memory=1Gi"))
     huge = pod("cpu=1 memory=1Mi", "memory=10E")
-    question = Question(Create(huge), None)
-    assert question.known_defect(stored(state_of(), huge), state) is Defect.HUGE_LIMIT_WRAPS
-    assert question.known_defect(error(403, EXCEEDED), state) is None
+    review = AdmissionReview(Create(huge), None)
+    assert review.known_defect(stored(state_of(), huge), state) is Defect.HUGE_LIMIT_WRAPS
+    assert review.known_defect(error(403, EXCEEDED), state) is None
 
 
 @pytest.mark.parametrize(

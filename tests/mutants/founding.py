@@ -60,7 +60,10 @@ def limit_range_compares_whole_cpus(rig):
     rig.misread("limitranges", rounded)
 
 
-@founding("rolling_update", r"made no progress.*pods +8 +0\s+wanted +8 +2.*used: limits.cpu=3904m")
+@founding(
+    "rolling_update",
+    r"made no progress.*wanted +8 +2\s+pods at the end +8 +0.*used: limits.cpu=3904m",
+)
 def rollout_waits_for_its_surge(rig):
     """Bug 1415196: no old pod goes until the new ones that were asked for exist."""
 

@@ -59,6 +59,18 @@ def test_the_periodic_recount_comes_just_before_a_create(under):
         namespace.create(pod())
     assert namespace.count("Pod") == 1
 
+def test_a_refusal_is_charged_after_its_answer(under):
+    namespace = under("charges-late", pods=0, services=5)
+    with pytest.raises(Refused):
+        namespace.create(pod())
+
+def test_a_recount_leaves_no_key_behind(under):
+    namespace = under("healthy", pods=1)
+    namespace.assert_converged()
+    (quota,) = namespace.list("ResourceQuota")
+    namespace.assert_converged()
+    assert namespace.get(quota)["spec"] == quota["spec"] == {"hard": {"pods": "1"}}
+
 def test_one_release_is_missed(under):
     namespace = under("misses-once", pods=1)
     namespace.delete(namespace.create(pod()))
@@ -81,6 +93,8 @@ def plant(rig):
 
     @rig.intercept
     def _(request, forward):
+        if request.method == "PATCH" and request.path.endswith("/charges-late"):
+            rig.shift_usage(request.namespace, "services", +1)  # just before the last recount
         if request.method == "GET" or request.plural in ("resourcequotas", "namespaces"):
             return forward(request)
         fault, place = name_of(quota_of(request)), request.namespace
@@ -141,6 +155,8 @@ def summary(folder):
         ("every_resize_is_lost", "failed", "'patch Pod/resize' needed lost-charge 4 times"),
         ("the_filling_charge_is_lost", "failed", "'create Pod' needed lost-charge 4 times"),
         ("the_periodic_recount_comes_just_before_a_create", "passed", "'lost-charge': 1"),
+        ("a_refusal_is_charged_after_its_answer", "failed", "services"),
+        ("a_recount_leaves_no_key_behind", "passed", ""),
         ("one_release_is_missed", "known defect", "create-delete-race"),
         ("a_platforms_quota_is_judged_after_a_tolerance", "failed", "'lost-charge': 1"),
     ],

@@ -5,18 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 from time import sleep
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from pytest_quota.clusters.embedded import API_SERVER, CONTROLLERS
-from pytest_quota.harness.session.fresh_namespaces import FreshNamespaces
+from pytest_quota.clusters.embedded import API_SERVER
 from pytest_quota.kube.connection import Connection
 from pytest_quota.kube.transport import Transport
-from pytest_quota.model.kinds import SERVICE_ACCOUNT
-from pytest_quota.simulation.parts import stub
 from tests.rigs.planes import own_plane
+from tests.rigs.probed import probed
 from tests.rigs.proxy import HangUp, proxy
 from tests.rigs.runs import assert_green, finish, read_until, start
 
@@ -68,22 +65,12 @@ def test_a_server_that_has_yet_to_read_its_roles_is_not_taken_at_its_word():
         assert {each.result()["groupVersion"] for each in asking} == {"apps/v1"}
 
 
-def test_one_late_service_account_does_not_end_the_wait_for_the_next():
-    polls = []
-
-    def wait(pause):
-        for number in range(3):
-            polls.append(number)
-            yield
-
-    target = SimpleNamespace(
-        default_objects={SERVICE_ACCOUNT: 1},
-        cluster=SimpleNamespace(ours=True),
-        has=lambda _: False,
-    )
-    with own_plane() as (plane, client):
-        plane.stop(CONTROLLERS)
-        namespaces = FreshNamespaces(client, SimpleNamespace(wait=wait), target, None, None)
-        for name in ("first", "second"):
-            namespaces.ready(client.create(stub("v1", "Namespace", name)))
-    assert polls == [0, 1, 2] * 2
+def test_a_restart_between_tests_prolongs_the_next_wait():
+    """The controllers' caches are then late, although the controller manager answers."""
+    with own_plane() as (plane, _), probed(plane.cluster.connection) as (_, worker):
+        worker.timeouts.timeout = 0.2
+        assert worker.timeouts.wait().remaining <= 0.2
+        plane.stop(API_SERVER)
+        plane.start(API_SERVER)
+        wait = worker.timeouts.wait()
+        assert any(worker.timeouts.tolerances["server-restart"] for _ in wait)

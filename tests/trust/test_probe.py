@@ -1,17 +1,12 @@
 """What the probe makes of a cluster's templates, policies and webhooks."""
 
-import secrets
-from contextlib import ExitStack, closing, contextmanager
-from time import monotonic
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
-from pytest_quota.clusters.cluster import Cluster
-from pytest_quota.config.settings import Settings
 from pytest_quota.errors import ClusterError
 from pytest_quota.harness.probe.policies import PodPolicies
-from pytest_quota.harness.session.run import run_on
-from pytest_quota.harness.session.worker import Worker
 from pytest_quota.manifests import (
     container,
     pod,
@@ -24,17 +19,8 @@ from pytest_quota.model.kinds import RESOURCE_QUOTA
 from pytest_quota.model.manifest import GroupKind, merged, name_of
 from tests.rigs import accounts, tenancy
 from tests.rigs.openshift import openshift_api, uid_ranges
+from tests.rigs.probed import probed
 from tests.rigs.proxy import proxy
-
-
-@contextmanager
-def probed(connection, **given):
-    settings = Settings(kube_context=connection.context, **given)
-    with (
-        run_on(Cluster("context", connection), secrets.token_hex(4), settings) as target,
-        closing(Worker(target, settings)) as worker,
-    ):
-        yield target, worker
 
 
 def test_a_template_is_neither_touched_nor_taken_for_a_webhook(restricted, tmp_path):
@@ -81,24 +67,23 @@ def test_a_namespace_gets_the_users_metadata_and_a_policy_that_we_cannot_meet_is
         ):
             pass
         with probed(plane.cluster.connection, **metadata) as (target, worker):
-            assert worker.plain_namespace()["metadata"]["annotations"]["a"] == "b c"
+            assert worker.namespaces.take()["metadata"]["annotations"]["a"] == "b c"
             assert "ValidatingAdmissionPolicy 'none' refuses every pod" in "".join(target.header())
 
 
 def test_a_quota_that_the_probe_missed_is_awaited_and_one_that_stops_coming_only_once(restricted):
     plane, admin = restricted
-    with probed(plane.cluster.connection, timeout=2) as (target, worker):
+    with probed(plane.cluster.connection) as (target, worker), ThreadPoolExecutor() as pool:
         assert target.templates == ()
         quota = tenancy.TEMPLATE[0]
         admin.create(tenancy.within(target.home, quota))
+        tenancy.eventually(admin, lambda: worker.policies[RESOURCE_QUOTA].current(target.home))
         with tenancy.template(admin, [quota], delay=0.5):
-            assert admin.list(RESOURCE_QUOTA, name_of(worker.new_namespace()))
-        waits = []
-        for _ in range(2):
-            started = monotonic()
-            worker.new_namespace()
-            waits.append(monotonic() - started)
-        assert waits[0] > 2 > waits[1]
+            assert admin.list(RESOURCE_QUOTA, name_of(worker.namespaces.create()))
+        worker.timeouts.timeout = 0.1
+        worker.namespaces.create()
+        worker.timeouts.timeout = 600
+        assert pool.submit(worker.namespaces.create).result(timeout=60)
 
 
 def test_default_classes_show_without_the_right_to_list_them(restricted, tmp_path):

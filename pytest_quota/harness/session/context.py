@@ -25,7 +25,7 @@ class TestContext:
 
     def __init__(self, resources: TestResources) -> None:
         self.resources, self.worker, self.record = resources, resources.worker, resources.record
-        self._began, self._pauses = self.worker.now(), self.worker.timeouts.pauses
+        self._began, self._prolonged = self.worker.now(), self.worker.timeouts.tolerances.copy()
         self._failed_writes = self.worker.client.transport.failed_writes.copy()
         self._namespaces: list[NamespaceDriver] = []
         self._cluster_quotas: list[ClusterQuotaDriver] = []
@@ -61,8 +61,7 @@ class TestContext:
         for cluster in self._cluster_quotas:
             cluster.finish()
             run_controls(self.record, cluster.settler, cluster.namespaces, cluster)
-        if pauses := self.worker.timeouts.pauses - self._pauses:
-            self.record.tolerances[Tolerance.CONTROLLER_PAUSE.id] = pauses
+        self.record.tolerances += self.worker.timeouts.tolerances - self._prolonged
         failed = self.worker.client.transport.failed_writes - self._failed_writes
         for code, count in failed.items():
             cause = Tolerance.SERVER_ERROR if code >= 500 else Tolerance.UNANSWERED_WRITE

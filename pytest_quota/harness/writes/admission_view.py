@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from ...errors import Category, Disagreement
 from ...judge import answers
-from ...judge.question import Question
+from ...judge.review import AdmissionReview
 from ...manifests import cluster_quota
 from ...model.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA, SERVICE, VOLUME_CLAIM
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of, ref_of
@@ -69,7 +69,7 @@ class AdmissionView:
         self._seen_classes.clear()
 
     def sync_for(
-        self, request: ApiRequest, question: Question, verdicts: Sequence[Verdict]
+        self, request: ApiRequest, review: AdmissionReview, verdicts: Sequence[Verdict]
     ) -> None:
         """No sentinel reaches the caches of classes and of cluster quotas, so a dry run asks."""
         causes = {verdict.cause for verdict in verdicts if isinstance(verdict, Refusal)}
@@ -83,7 +83,7 @@ class AdmissionView:
             if request.patch is None and causes <= {Cause.EXCEEDED}:  # so it got that far
                 self._seen_classes |= unseen
         if self._cluster_quotas and self._cluster_quotas.enforced and self._cluster_quotas.quotas:
-            self._sync_totals(request, question, Cause.EXCEEDED in causes)
+            self._sync_totals(request, review, Cause.EXCEEDED in causes)
 
     def _sync_classes(self, request: ApiRequest) -> None:
         def knows_class() -> bool:
@@ -92,14 +92,14 @@ class AdmissionView:
 
         self._until_everywhere(knows_class)
 
-    def _sync_totals(self, request: ApiRequest, question: Question, exceeds: bool) -> None:
+    def _sync_totals(self, request: ApiRequest, review: AdmissionReview, exceeds: bool) -> None:
         state = self._observer.state
 
         def knows_total() -> bool:
             answer = request.send(self._worker.client, dry_run=True)
             if not (exceeds or "exceeded quota" in answers.describe(answer)):
                 return True
-            return question.explains(answer, state) or bool(question.known_defect(answer, state))
+            return review.explains(answer, state) or bool(review.known_defect(answer, state))
 
         self._until_everywhere(knows_total)
 

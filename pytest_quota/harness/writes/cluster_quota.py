@@ -55,8 +55,7 @@ class ClusterQuotaDriver:
             self.namespaces[driver.name] = driver
             self.quotas.namespaces[driver.name] = stored
             self.quotas.follow(self.quotas.quotas.values())
-            driver.refresh()
-            step.latency = driver.settle()
+            step.latency = driver.settle(refresh=True)
         return driver
 
     def create(self, manifest: Mapping[str, Any]) -> Manifest:
@@ -88,8 +87,8 @@ class ClusterQuotaDriver:
         with self._record.step(action("delete", old)) as step:
             self._client.delete(old)
             if isinstance(obj, NamespaceDriver):
-                looks = Wait(self._client.transport, _NAMESPACE_DELETION, longest_pause=0.1)
-                if all(self._client.get(NAMESPACE, obj.name) for _ in looks):
+                wait = Wait(self._client.transport, _NAMESPACE_DELETION, longest_pause=0.1)
+                if all(self._client.get(NAMESPACE, obj.name) for _ in wait):
                     raise ClusterError(f"the namespace {obj.name} never finished terminating")
                 for known in (self.namespaces, self.quotas.namespaces, self.settler.namespaces):
                     del known[obj.name]

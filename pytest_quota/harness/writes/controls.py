@@ -123,8 +123,7 @@ def _repeat_writes(driver: NamespaceDriver, steps: Sequence[Step], last: Step) -
             elif stored:
                 grace = body.get("gracePeriodSeconds")
                 driver.delete(stored, grace_seconds=grace, via=via, user=user)
-        driver.refresh()
-        driver.settle()
+        driver.settle(refresh=True)
     if stored and (left := driver.client.read(stored)):
         release(driver.client, left)
         driver.delete(left, grace_seconds=0)

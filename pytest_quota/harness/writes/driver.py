@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ...errors import ApiError, Category, ClusterError, ClusterLost, Disagreement, Refused
@@ -9,7 +10,7 @@ from ...judge import answers
 from ...judge.answers import Answer
 from ...judge.causes import Tolerance
 from ...judge.history import Gap
-from ...judge.question import Question
+from ...judge.review import AdmissionReview
 from ...model.deletion import PASSING_FINALIZERS
 from ...model.errors import MalformedQuantity, NotModelled
 from ...model.kinds import CLASSES, LIMIT_RANGE, POD, RESOURCE_QUOTA, SECRET, SERVICE, VOLUME_CLAIM
@@ -39,7 +40,7 @@ from ..status.namespace import NamespaceObserver
 from ..status.settler import Settler
 from .addressing import addressed, effective
 from .admission_view import AdmissionView
-from .obstacles import Obstacles
+from .interference import Interference
 from .request import ApiRequest, Route
 from .safety import check_patch
 from .sending import MOST_SENDS, send
@@ -57,7 +58,7 @@ class NamespaceDriver:
         self.observer = NamespaceObserver(test, self.name, self.settler.changed)
         self.settler.namespaces[self.name] = self.observer
         self.admission = AdmissionView(test, self.observer, self.settler.cluster)
-        self.obstacles = Obstacles(test, self.observer)
+        self.interference = Interference(test, self.observer)
         self.before_last_write = self.state
         self.workloads: dict[Ref, Manifest] = {}
         """Those that the test created, whether or not they still exist."""
@@ -71,7 +72,7 @@ class NamespaceDriver:
         if test.worker.target.single_namespace:  # the watches may lag the last test's cleanup
             self.observer.advance()
             self.observer.follow(test.worker.policies)
-            self.refresh()
+            self.settler.refresh()
         if not settler:
             self.settle()
 
@@ -92,7 +93,7 @@ class NamespaceDriver:
                 self.observer.stored(ref_of(stored), stored)
                 self.observer.advance()
                 return stored
-            return self._write(ApiRequest(sent, None, "", dry_run, via, user), None, step)
+            return self._write(self.create_request(sent, dry_run, via, user), step)
 
     def patch(
         self,
@@ -106,13 +107,10 @@ class NamespaceDriver:
         settle: bool = True,
     ) -> Manifest:
         """Do not `settle` a patch that sets controllers going, and leaves no rest to wait for."""
-        subresource = self.route_for(dict(obj), subresource)
-        old, how = self.latest(obj), (dict(patch), subresource, dry_run, via, user)
-        check_patch(old, patch, subresource, self.test)
-        if via and group_kind_of(old) == SECRET:
-            raise NotModelled(f"editing a Secret via {via}, since its values are never read")
-        with self._record.step(action("patch", old, *how)) as step:
-            return self._write(ApiRequest(merged(old, patch), *how), old, step, settle=settle)
+        request = self.patch_request(self.latest(obj), patch, subresource, dry_run, via, user)
+        how = (request.patch, request.subresource, dry_run, via, user)
+        with self._record.step(action("patch", request.new, *how)) as step:
+            return self._write(request, step, settle=settle)
 
     def delete(
         self,
@@ -171,7 +169,7 @@ class NamespaceDriver:
             # A recount's own revision shows that all earlier ones have arrived.
             is_shown = any(map(self.observer.can_recount, self.observer.judged()))
             if self._record.has_own_client or self._has_unseen_changes() or not is_shown:
-                self.refresh()
+                self.settler.refresh()
             self.settler.settle(restore=False)
             self.settler.recount(self.observer, restore=self._record.has_own_client)
             self._recounted = True
@@ -185,7 +183,7 @@ class NamespaceDriver:
 
     def addressed(self, manifest: Mapping[str, Any]) -> Manifest:
         sent = addressed(dict(manifest), self.name, self.test)
-        return self.obstacles.premise().complying(sent) if self.test.conformance else sent
+        return self.interference.complying(sent) if self.test.conformance else sent
 
     def here(self, obj: Mapping[str, Any]) -> Manifest:
         if not self.client.kinds.of(dict(obj)).namespaced:
@@ -228,13 +226,29 @@ class NamespaceDriver:
             self.observer.add(Gap(self._worker.clock()))
         self.sync_admission(*kinds)
 
-    def route_for(self, old: Manifest, subresource: str) -> str:
-        """The subresource that such an edit goes to on this cluster."""
+    def create_request(
+        self, addressed: Manifest, dry_run: bool = False, via: Route = "", user: str = ""
+    ) -> ApiRequest:
+        return ApiRequest(addressed, None, "", dry_run, via, user, None, self.effective(addressed))
+
+    def patch_request(
+        self,
+        old: Manifest,
+        patch: Mapping[str, Any],
+        subresource: str = "",
+        dry_run: bool = False,
+        via: Route = "",
+        user: str = "",
+    ) -> ApiRequest:
         target = self._worker.target
         if subresource == "status" and group_kind_of(old) in (POD, VOLUME_CLAIM):
             target.require("status-writes")
-        is_plain = subresource == "resize" and Feature.RESIZE_SUBRESOURCE not in target.rules
-        return "" if is_plain else subresource
+        if subresource == "resize" and Feature.RESIZE_SUBRESOURCE not in target.rules:
+            subresource = ""
+        check_patch(old, patch, subresource, self.test)
+        if via and group_kind_of(old) == SECRET:
+            raise NotModelled(f"editing a Secret via {via}, since its values are never read")
+        return ApiRequest(merged(old, patch), dict(patch), subresource, dry_run, via, user, old)
 
     def take(self, request: ApiRequest, answer: Answer) -> None:
         """Take in the answer to a create or an edit."""
@@ -254,10 +268,10 @@ class NamespaceDriver:
             answer = self._once_finalized(subject) if kept else None
         self.observer.stored(ref_of(subject), answer)
 
-    def refresh(self) -> None:
-        self.settler.refresh()
-
-    def settle(self) -> float:
+    def settle(self, *, refresh: bool = False) -> float:
+        """With `refresh`, the history is first brought up to the present."""
+        if refresh:
+            self.settler.refresh()
         return self.settler.settle()
 
     def _has_unseen_changes(self) -> bool:
@@ -266,19 +280,16 @@ class NamespaceDriver:
 
     def _catch_up(self) -> None:
         if self.test.has_other_clients or self._has_unseen_changes():
-            self.refresh()
+            self.settler.refresh()
         self.settler.settle(restore=False)
 
-    def _write(
-        self, request: ApiRequest, old: Manifest | None, step: Step, *, settle: bool = True
-    ) -> Manifest:
+    def _write(self, request: ApiRequest, step: Step, *, settle: bool = True) -> Manifest:
         """The stored object. Raises Refused if model and cluster agree to refuse.
 
         The judge accepts an answer that a stale figure explains. The test must still get the
         model's, so such a write is undone and sent once more.
         """
-        new = request.new if old else self.effective(request.new)
-        self.begin_write(new)
+        self.begin_write(new := request.new)
         if group_kind_of(new) == RESOURCE_QUOTA:
             # Start from rest: a quota made before the cluster's own objects would miss them.
             with suppress(MalformedQuantity):
@@ -286,27 +297,28 @@ class NamespaceDriver:
             self.observer.advance()
         stale = 0
         for _ in range(MOST_SENDS):
-            before = old or self.state.get(ref_of(new))
-            question = Question(request.modelled(new), before, self.cluster_usages())
-            self.obstacles.check_premise(request, question)
-            step.expect(verdicts := question.verdicts(self.state))
-            answer, is_repeated = self._send(request, question, verdicts)
+            if request.patch is None:
+                request = replace(request, old=self.state.get(ref_of(new)))
+            review = request.review(self.cluster_usages())
+            self.interference.check_request(request, review.cluster_quotas)
+            step.expect(verdicts := review.verdicts(self.state))
+            answer, is_repeated = self._send(request, review, verdicts)
             step.answer = answers.describe(answer)
             if not (agreed := any(answers.agrees(answer, verdict) for verdict in verdicts)):
-                self._look_for_obstacles(request, question, answer, step)
+                self._look_for_interference(request, review, answer, step)
             if settle or not agreed:
                 step.latency = self.settle()
-            if agreed or question.explains(answer, self.state):
+            if agreed or review.explains(answer, self.state):
                 if isinstance(answer, ApiError):
                     raise answers.as_refused(answer)
                 return answer
-            self.obstacles.insist_on_own_quota(answer)
+            self.interference.check_refuser(answer)
             if (stale := stale + (not is_repeated)) > 1:  # a repeat may have taken its own room
                 break
             self._record.note("undone and sent again, since admission went by a stale figure")
             if self._record.tolerances[Tolerance.STALE_VERDICT.id]:
                 self._worker.admission.several_servers = True  # a lone one never goes back in time
-            self._undo(request, old, answer)
+            self._undo(request, answer)
             self.admission.forget()
         kind, name = self.client.kinds.of(new), name_of(new)
         headline = f"the verdict on {kind.name}/{name} differs from the model, also when repeated"
@@ -315,16 +327,16 @@ class NamespaceDriver:
         )
 
     def _send(
-        self, request: ApiRequest, question: Question, verdicts: Sequence[Verdict]
+        self, request: ApiRequest, review: AdmissionReview, verdicts: Sequence[Verdict]
     ) -> tuple[Answer, bool]:
         """The verdict, and whether it took more than one attempt."""
         is_repeated = False
 
         def prepare() -> None:
             self.sync_admission(group_kind_of(request.new))
-            self.admission.sync_for(request, question, verdicts)
-            if question.old and request.patch is not None:
-                self.admission.sync_object(question.old)
+            self.admission.sync_for(request, review, verdicts)
+            if review.old and request.patch is not None:
+                self.admission.sync_object(review.old)
 
         def before_repeat() -> None:
             nonlocal is_repeated
@@ -334,34 +346,31 @@ class NamespaceDriver:
             prepare()
 
         prepare()
-        self.take(
-            request, answer := send(self.observer, self.client, request, question, before_repeat)
-        )
+        self.take(request, answer := send(self.observer, self.client, request, before_repeat))
         return answer, is_repeated
 
-    def _look_for_obstacles(
-        self, request: ApiRequest, question: Question, answer: Answer, step: Step
+    def _look_for_interference(
+        self, request: ApiRequest, review: AdmissionReview, answer: Answer, step: Step
     ) -> None:
         """Before an answer that was not predicted is held against the cluster."""
         if isinstance(answer, ApiError):
-            self.obstacles.insist_on_verdict(answer)
+            self.interference.check_error(answer)
         elif group_kind_of(answer) != SECRET:
             step.stored = answer
         self.observer.list(LIMIT_RANGE)
-        self.refresh()  # other clients may have written meanwhile
-        self.obstacles.check_premise(request, question)
+        self.settler.refresh()  # other clients may have written meanwhile
+        self.interference.check_request(request, review.cluster_quotas)
         is_judged = answers.quota_named_in(answers.describe(answer)) in self.observer.judged()
-        if not (is_judged or question.explains(answer, self.state)):
-            self.obstacles.insist_on_own_quota(answer)
+        if not (is_judged or review.explains(answer, self.state)):
+            self.interference.check_refuser(answer)
 
-    def _undo(self, request: ApiRequest, old: Manifest | None, answer: Answer) -> None:
+    def _undo(self, request: ApiRequest, answer: Answer) -> None:
         if request.dry_run or isinstance(answer, ApiError):
             return
         with suppress(Refused):
-            if old and request.patch is not None:
-                undo = answers.reverse_patch(old, request.patch)
-                back = ApiRequest(merged(answer, undo), undo, request.subresource)
-                self._write(back, answer, Step("undo"))
+            if request.old and request.patch is not None:
+                undo = answers.reverse_patch(request.old, request.patch)
+                self._write(self.patch_request(answer, undo, request.subresource), Step("undo"))
                 return
             release(self.client, answer)
             self.observe(answer, self.client.delete(answer, grace_seconds=0), deleted=True)

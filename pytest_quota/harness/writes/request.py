@@ -1,14 +1,17 @@
 """A create or an update, and how it reaches the API server."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from ...errors import ApiError
 from ...judge.answers import Answer
+from ...judge.review import AdmissionReview
 from ...kube.client import Client
 from ...kube.transport import NotPermitted
 from ...labels import WRITE
 from ...model.manifest import Manifest, annotation, merged
+from ...model.quota import QuotaUsage
 from ...model.request import Create, Update
 
 Route = Literal["", "apply", "put", "eviction"]
@@ -24,12 +27,17 @@ class ApiRequest:
     dry_run: bool = False
     via: Route = ""
     user: str = ""
+    old: Manifest | None = None
+    """What has the object's name before this request."""
+    mutated: Manifest | None = None
+    """A new object as the cluster's webhooks will leave it."""
 
-    def modelled(self, manifest: Manifest) -> Create | Update:
+    def review(self, cluster_quotas: Sequence[QuotaUsage] = ()) -> AdmissionReview:
         """The same request for the model, to which the route and the user make no difference."""
-        if self.patch is None:
-            return Create(manifest, self.dry_run)
-        return Update(manifest, self.subresource, self.dry_run)
+        new, dry_run = self.mutated or self.new, self.dry_run
+        is_create = self.patch is None
+        request = Create(new, dry_run) if is_create else Update(new, self.subresource, dry_run)
+        return AdmissionReview(request, self.old, cluster_quotas)
 
     def send(self, client: Client, *, dry_run: bool = False) -> Answer:
         dry_run, client = dry_run or self.dry_run, client.as_user(self.user)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ...judge.answers import Answer, is_quota_conflict
 from ...judge.history import Attempt
-from ...judge.question import Question
 from ...kube.client import Client
 from ...kube.transport import OutcomeUnknown
 from ...model.kinds import SECRET
@@ -23,14 +22,13 @@ def send(
     observer: NamespaceObserver,
     client: Client,
     request: ApiRequest,
-    question: Question,
     before_repeat: Callable[[], None] | None = None,
 ) -> Answer:
     """Until there is a verdict, which a lost answer or a conflict on a quota is not.
 
     A lone write has a `before_repeat`. Without one it is racing.
     """
-    asked, old = question.request, question.old
+    asked, old, _ = request.review()
     if is_secret := group_kind_of(request.new) == SECRET:
         asked = replace(asked, manifest=without_values(asked.manifest))
     is_racing, is_lost, why = before_repeat is None, False, ""

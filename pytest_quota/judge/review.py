@@ -16,8 +16,8 @@ from ..model.verdict import Admitted, Verdict
 from .answers import Answer, agrees, quota_fields, quota_named_in
 
 
-class Question(NamedTuple):
-    """A request, as it can be put to any state of its namespace."""
+class AdmissionReview(NamedTuple):
+    """A request and its old object, which can be put to any state of their namespace."""
 
     request: Create | Update
     old: Manifest | None
