@@ -16,9 +16,13 @@ def table(rows: Iterable[Sequence[object]], *headers: str) -> str:
     return tabulate(cells, headers, disable_numparse=True)
 
 
+def worth_showing(found: Sequence[Difference]) -> Sequence[Difference]:
+    """The key that forces a recount is ours, and matters only if nothing else differs."""
+    return [each for each in found if each.resource != RECOUNT] or found
+
+
 def difference_table(found: Sequence[Difference]) -> str:
-    shown = [each for each in found if each.resource != RECOUNT] or found
-    rows = ((*each, each.gap) for each in shown)
+    rows = ((*each, each.gap) for each in worth_showing(found))
     return table(rows, "quota", "status", "resource", "expected", "live", "difference")
 
 

@@ -13,7 +13,7 @@ from ...judge.causes import Cause, Excuse, Patience, Tolerance, Violation
 from ...judge.figures import Difference
 from ...judge.history import Bookmark, Settled
 from ...judge.standing import DIFFERS, Standing, standing
-from ...judge.tables import difference_table, objects_table
+from ...judge.tables import difference_table, objects_table, worth_showing
 from ...kube.waiting import Wait
 from ...model.defects import Defect
 from ...model.quota import Quota
@@ -251,7 +251,7 @@ class Settler:
             difference_table(differences) if differences else "",
             why,
             *(self._objects_behind(differences) if category is Category.ACCOUNTING else ()),
-            differences=differences,
+            differences=worth_showing(differences),
             at=at and at - self._worker.clock() + time(),
             fatal=is_dead,
         )
