@@ -1,1 +1,1 @@
-"""Requests, watches and discovery in plain dicts, over the `kubernetes` client's transport."""
+"""Requests, watches and discovery in plain dicts, with the identity of a kubeconfig."""

@@ -1,28 +1,26 @@
-"""A kubeconfig's user: its credential, kept for as long as it is good, and whom it acts as."""
+"""Requests that carry a kubeconfig's identity: its user's credential, and whom it acts as."""
 
-from __future__ import annotations
-
-import os
-from base64 import b64encode
 from collections import deque
+from collections.abc import Callable
 from threading import Lock
-from time import time
+from time import monotonic, time
+from typing import Any
 from urllib.parse import quote
 
-from urllib3 import HTTPHeaderDict
+from urllib3 import BaseHTTPResponse, HTTPHeaderDict, PoolManager
 
 from ..errors import BadInput
-from .credential import Credential, bearer
-from .exec_plugin import run_plugin
-from .kubeconfig import Access, User, contents
-from .oidc import id_token
+from .credentials import Credential, from_kubeconfig, from_oidc, from_plugin
+from .kubeconfig import Access, User
+from .pools import pool_for
 
-REREAD_AFTER = 60
-"""In seconds, for the files of tokens and certificates."""
 _SHORTEST_SECRET = 16
+_NOTICEABLE = 0.005
 
 
 class Authenticator:
+    """Keeps a credential for as long as it is good."""
+
     def __init__(self, access: Access) -> None:
         self.secrets: deque[bytes] = deque(maxlen=4)
         """The latest tokens, but for those so short that they could be words of a message."""
@@ -41,23 +39,23 @@ class Authenticator:
             return known
 
     def _fresh(self) -> Credential:
-        server, user, _, source = self._access
+        server, user = self._access.server, self._access.user
         if not server.url.startswith("https://"):
             return Credential()  # kubectl sends no secret in the clear either
         try:
-            written = _written(user)
+            written = from_kubeconfig(user)
         except BadInput:
             if self._credential is None:
                 raise
             written = self._credential  # a file can be away for a moment while it is rotated
-        if user.auth_provider and source and not written.authorization:
+        if user.auth_provider and not written.authorization:
             if user.auth_provider.name != "oidc":
                 name = user.auth_provider.name
                 raise BadInput(f"kubectl has dropped the auth-provider {name}: use an exec plugin")
-            token = id_token(source)
+            token = from_oidc(self._access)
             return Credential(token.authorization, written.certificate, token.expires)
         if user.exec and written == Credential():
-            return run_plugin(user.exec, server)
+            return from_plugin(user.exec, server)
         return written
 
 
@@ -66,24 +64,70 @@ _authenticators: dict[str, Authenticator] = {}
 
 def authenticator_of(access: Access) -> Authenticator:
     """One for each user in this process, so that all its connections share one login."""
-    key = f"{access.server.model_dump()}{access.user.model_dump()}{access.source}"
+    key = f"{access.server.model_dump()}{access.user.model_dump()}{access.files}{access.context}"
     return _authenticators.setdefault(key, Authenticator(access))
 
 
-def _written(user: User) -> Credential:
-    authorization = bearer(user.token, "the kubeconfig")
-    if user.token_file and (not authorization or os.access(user.token_file, os.R_OK)):
-        token = contents(user.token_file).decode(errors="replace")
-        authorization = bearer(token, user.token_file) or authorization
-    if user.username and not authorization:
-        authorization = f"Basic {b64encode(f'{user.username}:{user.password}'.encode()).decode()}"
-    certificate = user.client_certificate_data or contents(user.client_certificate)
-    if certificate:
-        certificate += b"\n" + (user.client_key_data or contents(user.client_key))
-    return Credential(authorization, certificate, time() + REREAD_AFTER)
+class AuthenticatedPool(PoolManager):
+    """It stands wherever urllib3's pool manager does, and so in the official client too."""
+
+    def __init__(
+        self, access: Access, waited: Callable[[float], None] = lambda since: None
+    ) -> None:
+        """`waited` hears of the time that was spent on logging in."""
+        super().__init__()
+        self._server, self._waited = access.server, waited
+        self._authenticator = authenticator_of(access)
+        self._impersonation = _impersonation(access.user)
+        self._lock = Lock()
+        self._certificate, self._pool = b"", pool_for(access.server)
+
+    def urlopen(  # type: ignore[override]
+        self, method: str, url: str, redirect: bool = True, **options: Any
+    ) -> BaseHTTPResponse:
+        """A 401 means that nothing was done, so any request can go again with a new credential."""
+        __tracebackhide__ = True
+        credential = self._credential()
+        response = self._send(credential, method, url, options)
+        if response.status == 401 and (renewed := self._credential(credential)) != credential:
+            response.drain_conn()
+            return self._send(renewed, method, url, options)
+        return response
+
+    def redacted(self, answer: bytes) -> bytes:
+        """A gateway that turns a request away may quote its token."""
+        for secret in tuple(self._authenticator.secrets):
+            answer = answer.replace(secret, b"***")
+        return answer
+
+    def clear(self) -> None:
+        self._pool.clear()
+
+    def _credential(self, rejected: Credential | None = None) -> Credential:
+        started = monotonic()
+        credential = self._authenticator.credential(rejected)
+        if monotonic() - started > _NOTICEABLE:
+            self._waited(started)
+        return credential
+
+    def _send(
+        self, credential: Credential, method: str, url: str, options: dict[str, Any]
+    ) -> BaseHTTPResponse:
+        __tracebackhide__ = True
+        with self._lock:
+            if credential.certificate != self._certificate:  # open connections have the old one
+                self._pool.clear()
+                self._pool = pool_for(self._server, credential.certificate)
+                self._certificate = credential.certificate
+        headers = HTTPHeaderDict(options.get("headers") or {})
+        if "Impersonate-User" not in headers:
+            headers.extend(self._impersonation)
+        if credential.authorization:
+            headers["Authorization"] = credential.authorization
+        return self._pool.urlopen(method, url, redirect=False, **options | {"headers": headers})
 
 
-def impersonation(user: User) -> HTTPHeaderDict:
+def _impersonation(user: User) -> HTTPHeaderDict:
     pairs = [
         ("User", user.as_user),
         ("Uid", user.as_uid),

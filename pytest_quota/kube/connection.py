@@ -9,14 +9,13 @@ from typing import Any
 
 from urllib3 import BaseHTTPResponse, Retry
 
-from .authentication import authenticator_of
+from .authentication import AuthenticatedPool, authenticator_of
 from .kubeconfig import Access, read_context
-from .session import Session
 
 _BUSY = (429, 504)
 
 
-class _RepeatingSession(Session):
+class _RepeatingPool(AuthenticatedPool):
     """urllib3 sends a read again if it gets no proper answer. So can a dry run or a merge patch."""
 
     def urlopen(  # type: ignore[override]
@@ -63,7 +62,7 @@ class Connection:
 
         access = self.access()
         client = ApiClient(Configuration(host=access.server.url))
-        client.rest_client.pool_manager = _RepeatingSession(access)
+        client.rest_client.pool_manager = _RepeatingPool(access)
         return client
 
     def configuration(self) -> Any:

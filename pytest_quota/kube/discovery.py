@@ -1,7 +1,7 @@
 """What a server serves, asked afresh: the client's own cache outlives the cluster it describes."""
 
-from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from ..errors import ApiError
 from ..model.kinds import Kind, Kinds
-from ..model.manifest import GroupKind, Manifest, dig, items
+from ..model.manifest import GroupKind, Manifest, dig, items, name_of
 from .transport import OutcomeUnknown, Transport
 
 _STORAGE_VERBS = {"create", "list", "watch", "delete"}
@@ -20,71 +20,58 @@ _ACCEPT = {"Accept": f"{_AGGREGATED.format('v2')},{_AGGREGATED.format('v2beta1')
 
 class Discovery(NamedTuple):
     version: str
+    emulation_minor: str
     kinds: Kinds
+    """Without those of an aggregated API that is down."""
     categories: dict[GroupKind, list[str]]
-    unavailable: Mapping[str, str]
-    """The API versions whose kinds are missing because they could not be read, each with why."""
-    emulation_minor: str = ""
-
-
-class _Listing(NamedTuple):
-    """The resources of one API version, in the words of plain discovery."""
-
-    api_version: str
-    resources: list[Manifest]
-    problem: str = ""
 
 
 def discover(transport: Transport) -> Discovery:
     about = transport.request("GET", "/version")
-    version = about.get("gitVersion", "").removeprefix("v")
-    listings = [*_listings(transport, "/api"), *_listings(transport, "/apis")]
     kinds: dict[GroupKind, Kind] = {}
     categories = {}
-    for api_version, resources, _ in listings:  # each group has its preferred version first
+    served = _resources(transport, "/api") | _resources(transport, "/apis")
+    for api_version, resources in served.items():  # each group has its preferred version first
         for resource in resources:
             stored = set(resource.get("verbs") or ()) >= _STORAGE_VERBS
             name, plural = resource["kind"], resource["name"]
             kind = Kind(api_version, name, plural, resource["namespaced"], stored)
             kinds.setdefault(kind.group_kind, kind)
             categories[kind.group_kind] = resource.get("categories") or []
-    unavailable = {each.api_version: each.problem for each in listings if each.problem}
-    emulation_minor = about.get("emulationMinor", "")
-    return Discovery(version, Kinds(kinds.values()), categories, unavailable, emulation_minor)
+    version = about.get("gitVersion", "").removeprefix("v")
+    return Discovery(version, about.get("emulationMinor", ""), Kinds(kinds.values()), categories)
 
 
-def _listings(transport: Transport, root: str) -> list[_Listing]:
+def _resources(transport: Transport, root: str) -> dict[str, list[Manifest]]:
+    """Those of each API version, in the words of plain discovery."""
     answer = transport.request("GET", root, headers=_ACCEPT)
     if answer.get("kind") == "APIGroupDiscoveryList":
-        return [listing for group in items(answer, "items") for listing in _aggregated(group)]
+        return {
+            f"{name_of(group)}/{version['version']}".lstrip("/"): _aggregated(version)
+            for group in items(answer, "items")
+            for version in items(group, "versions")
+            if version.get("freshness") != "Stale"
+        }
     if root == "/api":  # nothing works without it, so its errors stand
-        return [_Listing("v1", _whole_objects(transport.request("GET", "/api/v1")))]
+        return {"v1": _whole_objects(transport.request("GET", "/api/v1"))}
     versions = [v["groupVersion"] for g in items(answer, "groups") for v in items(g, "versions")]
     with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(partial(_plain, transport), versions))
+        return dict(zip(versions, pool.map(partial(_plain, transport), versions), strict=True))
 
 
-def _aggregated(group: Manifest) -> Iterator[_Listing]:
-    for version in items(group, "versions"):
-        api_version = "/".join(filter(None, (dig(group, "metadata", "name"), version["version"])))
-        if version.get("freshness") == "Stale":
-            yield _Listing(api_version, [], "the server behind it does not answer")
-            continue
-        resources = [
-            found
-            | {"name": found["resource"], "kind": kind, "namespaced": found["scope"] != "Cluster"}
-            for found in items(version, "resources")
-            if (kind := dig(found, "responseKind", "kind"))  # or it has only subresources
-        ]
-        yield _Listing(api_version, resources)
+def _aggregated(version: Manifest) -> list[Manifest]:
+    return [
+        found | {"name": found["resource"], "kind": kind, "namespaced": found["scope"] != "Cluster"}
+        for found in items(version, "resources")
+        if (kind := dig(found, "responseKind", "kind"))  # or it has only subresources
+    ]
 
 
-def _plain(transport: Transport, api_version: str) -> _Listing:
+def _plain(transport: Transport, api_version: str) -> list[Manifest]:
     """The server relays the errors of an aggregated API, which must not hold up the others."""
-    try:
-        return _Listing(api_version, _whole_objects(_ask_briefly(transport, api_version)))
-    except (ApiError, OutcomeUnknown) as error:
-        return _Listing(api_version, [], str(error))
+    with suppress(ApiError, OutcomeUnknown):
+        return _whole_objects(_ask_briefly(transport, api_version))
+    return []
 
 
 @retry(retry=retry_if_exception_type(OutcomeUnknown), stop=stop_after_attempt(3), reraise=True)

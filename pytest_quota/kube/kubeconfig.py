@@ -48,6 +48,9 @@ class _Entry(pydantic.BaseModel):
         return iter(())  # pytest prints the arguments of every frame
 
 
+_E = TypeVar("_E", bound=_Entry)
+
+
 class Server(_Entry):
     """An entry of `clusters`."""
 
@@ -118,25 +121,19 @@ class _Context(_Entry):
     namespace: str = "default"
 
 
-class Source(NamedTuple):
-    """Where to read a context again."""
-
-    files: Sequence[Path]
-    context: str
-
-
 class Access(NamedTuple):
-    """A context with the entries that it names."""
+    """A context with the entries that it names, and where to read it again."""
 
     server: Server
     user: User
     namespace: str
-    source: Source | None = None
+    files: Sequence[Path] = ()
+    context: str = IN_CLUSTER
 
 
 def read_context(files: Sequence[Path], name: str) -> Access:
     """Missing and empty files are passed over, and the first file to define a name wins."""
-    configs = {file: read_kubeconfig(file) for file in files if file.exists()}
+    configs = {file: _read_kubeconfig(file) for file in files if file.exists()}
     where = os.pathsep.join(map(str, files))
     tables: dict[str, dict[str, tuple[Path, Any]]] = {"context": {}, "cluster": {}, "user": {}}
     for file, config in configs.items():
@@ -147,7 +144,7 @@ def read_context(files: Sequence[Path], name: str) -> Access:
     if name not in tables["context"]:
         if name == IN_CLUSTER:
             return _of_this_pod()
-        hint = f". In a pod, the context {IN_CLUSTER} is its service account" * _is_in_a_pod()
+        hint = f". In a pod, the context {IN_CLUSTER} is its service account" * bool(_pods_server())
         if not configs:
             raise BadInput(f"no context {name!r}: there is no kubeconfig at {where}{hint}")
         known = ", ".join(sorted(tables["context"])) or "none"
@@ -164,16 +161,11 @@ def read_context(files: Sequence[Path], name: str) -> Access:
 
     context = entry_of(_Context, "context", name)
     server = entry_of(Server, "cluster", context.cluster)
-    if not context.user:
-        return Access(server, User(), context.namespace)
-    user = entry_of(User, "user", context.user)
-    return Access(server, user, context.namespace, Source(files, name))
+    user = entry_of(User, "user", context.user) if context.user else User()
+    return Access(server, user, context.namespace, files, name)
 
 
-_E = TypeVar("_E", bound=_Entry)
-
-
-def read_kubeconfig(file: Path) -> dict[str, Any]:
+def _read_kubeconfig(file: Path) -> dict[str, Any]:
     config: object = next(iter(read_documents(file)), {})
     if not isinstance(config, dict):
         raise BadInput(f"{file} is not a kubeconfig: it holds no mapping")
@@ -201,19 +193,20 @@ def problems_of(error: pydantic.ValidationError) -> str:
     )
 
 
-def _is_in_a_pod() -> bool:
-    address = all(os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
-    return address and (SERVICE_ACCOUNT / "token").is_file()
+def _pods_server() -> str:
+    """The API server's URL, if this is a pod with a service account."""
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not (host and port and (SERVICE_ACCOUNT / "token").is_file()):
+        return ""
+    return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
 
 
 def _of_this_pod() -> Access:
-    if not _is_in_a_pod():
+    if not (url := _pods_server()):
         raise BadInput(
             f"the context {IN_CLUSTER} needs a pod with a service account: "
             f"KUBERNETES_SERVICE_HOST, KUBERNETES_SERVICE_PORT and {SERVICE_ACCOUNT / 'token'}"
         )
-    host, port = (os.environ[f"KUBERNETES_SERVICE_{part}"] for part in ("HOST", "PORT"))
-    url = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     authority, token = (str(SERVICE_ACCOUNT / name) for name in ("ca.crt", "token"))
     return Access(
         Server.model_validate({"server": url, "certificate-authority": authority}),

@@ -18,9 +18,9 @@ from urllib3.exceptions import HTTPError, NewConnectionError, ProxyError
 
 from ..errors import ApiError, ClusterError, ClusterLost
 from ..model.manifest import Manifest
+from .authentication import AuthenticatedPool
 from .connection import Connection
 from .lost_time import LostTime
-from .session import Session
 
 RETRY_FOR = 30.0
 """How many seconds the server may stay away: enough for a restart."""
@@ -62,7 +62,9 @@ class Transport:
         self.server = access.server.url
         # Watches get their own connections, so that a dry run and the write after it share one,
         # and therefore one of the cluster's API servers.
-        self._requests, self._streams = (Session(access, self._lost.add) for _ in range(2))
+        self._requests, self._streams = (
+            AuthenticatedPool(access, self._lost.add) for _ in range(2)
+        )
         self.gone: ClusterLost | None = None
         """Once set, by us or by anyone who must stop the run, every request and wait raises it."""
 
@@ -158,7 +160,7 @@ class Transport:
 
     def _send(
         self,
-        pool: Session,
+        pool: AuthenticatedPool,
         method: str,
         url: str,
         payload: bytes | None,

@@ -5,11 +5,10 @@ import sys
 import pytest
 
 from ..errors import BadInput, ClusterError
-from ..harness.session.cleanup import FIRST_CONTACT, SILENCE, sweep_dead_runs
+from ..harness.session.cleanup import SILENCE, reach, sweep_dead_runs
 from ..kube.client import Client
 from ..kube.connection import Connection
 from ..kube.discovery import discover
-from ..kube.transport import Transport
 from .configuration import settings_of
 
 
@@ -17,9 +16,8 @@ def clean_up(config: pytest.Config) -> int:
     try:
         settings = settings_of(config)
         connection = Connection.of_user(settings.kube_context or "", settings.kubeconfig)
-        transport = Transport(connection, FIRST_CONTACT)
+        transport = reach(connection, SILENCE)
         client = Client(transport, discover(transport).kinds)
-        transport.retry_for = SILENCE
         print(
             f"A run counts as dead once its heartbeat has stood still for {SILENCE:.0f} s.",
             flush=True,

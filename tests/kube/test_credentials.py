@@ -14,7 +14,7 @@ import pytest
 from kubernetes.client import AuthenticationV1Api
 
 from pytest_quota.errors import BadInput, ClusterLost
-from pytest_quota.kube import authentication
+from pytest_quota.kube import authentication, credentials
 from pytest_quota.kube.connection import Connection
 from pytest_quota.kube.kubeconfig import SERVICE_ACCOUNT
 from pytest_quota.kube.transport import NotPermitted, Transport
@@ -38,7 +38,11 @@ def name_of(transport):
 
 @pytest.fixture
 def later(monkeypatch):
-    return lambda seconds: monkeypatch.setattr(authentication, "time", lambda: time() + seconds)
+    def advance(seconds):
+        for module in (authentication, credentials):
+            monkeypatch.setattr(module, "time", lambda: time() + seconds)
+
+    return advance
 
 
 def test_impersonation(kubeconfig, cluster, both):

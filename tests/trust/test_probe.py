@@ -47,7 +47,7 @@ def test_policies_a_filling_webhook_and_overwritten_statuses_at_once(restricted)
     ):
         assert target.policies.demands == ("a read-only root filesystem", "limits.memory")
         assert "ValidatingAdmissionPolicy 'memory'" in target.policies.names
-        assert target.webhooks.filled == {"requests": {"cpu": "100m"}}
+        assert target.webhooks.filled == ("requests.cpu",)
         assert not target.has("status-writes")
         bare = tenancy.within(target.home, pod())
         assert tenancy.refusal(admin, bare)

@@ -15,6 +15,7 @@ from ...model.limit_range import Item, items_of
 from ...model.manifest import GroupKind, Manifest, dig, merged
 from ...model.resources import as_text, largest, resources
 from ..scheduling import gated, holds_on
+from .default_objects import templates_in
 from .policies import SMALL, PodPolicies, probe_policies
 from .webhooks import PodWebhooks
 
@@ -26,47 +27,38 @@ _DEFAULT_CLASS = {"storageclass.kubernetes.io/is-default-class": "true"}
 
 class Canary:
     def __init__(
-        self,
-        client: Client,
-        namespace: str,
-        run_id: str,
-        templates: Iterable[Manifest],
-        settings: Settings,
+        self, client: Client, namespace: str, run_id: str, settings: Settings, *, bare: bool
     ) -> None:
+        """A `bare` cluster is one that we have started, and so has no policies."""
         self._client, self._timeout = client, settings.timeout
-        self._metadata = {
-            "name": f"canary-{run_id}",
-            "namespace": namespace,
-            "labels": {RUN: run_id},
-        }
-        self._bounds = [item for each in templates for item in items_of(each)]
+        name = f"canary-{run_id}"
+        self._metadata = {"name": name, "namespace": namespace, "labels": {RUN: run_id}}
+        self._bounds = [item for each in templates_in(client, namespace) for item in items_of(each)]
         amounts = _least(SMALL, self._bounds)
-        self._full = gated(pod(container(amounts, amounts, image=settings.pause_image)))
-        self._bare = pod(container(image=settings.pause_image))
+        full = gated(pod(container(amounts, amounts, image=settings.pause_image)))
+        self.policies = PodPolicies() if bare else probe_policies(self._dry_run, full)
+        self._full = self.policies.complying(full)
+        self._minimal = self.policies.complying(pod(container(image=settings.pause_image)))
 
-    def policies(self) -> PodPolicies:
-        return probe_policies(self._dry_run, self._full)
+    def webhooks(self) -> PodWebhooks:
+        return PodWebhooks.seen_in(self._full, self._minimal, self._dry_run)
 
-    def webhooks(self, policies: PodPolicies) -> PodWebhooks:
-        full, bare = map(policies.complying, (self._full, self._bare))
-        return PodWebhooks.seen_in(full, bare, self._dry_run)
-
-    def classes(self, policies: PodPolicies) -> Iterator[Manifest]:
+    def classes(self) -> Iterator[Manifest]:
         """Where we may not list a kind, its default still shows in what it does to an object."""
         for kind in CLASSES:
             try:
                 yield from self._client.list(kind) if kind in self._client.kinds else ()
             except NotPermitted:
-                yield from self._default_class(kind, policies)
+                yield from self._default_class(kind)
 
-    def holds(self, policies: PodPolicies) -> frozenset[str] | None:
+    def holds(self) -> frozenset[str] | None:
         """What keeps our pods from being scheduled after admission. None if it admits no pod."""
-        stored = self._dry_run(policies.complying(self._full))
+        stored = self._dry_run(self._full)
         return None if isinstance(stored, ApiError) else holds_on(stored)
 
-    def why_no_status_writes(self, policies: PodPolicies) -> str:
+    def why_no_status_writes(self) -> str:
         """A virtual cluster copies each status from its host, over any that we write."""
-        written = merged(policies.complying(self._full), {"metadata": self._metadata})
+        written = merged(self._full, {"metadata": self._metadata})
         with suppress(ApiError):  # a test that is refused as well says so itself
             stored = self._client.create(written)
             try:
@@ -80,8 +72,8 @@ class Canary:
                 self._client.delete(stored)
         return ""
 
-    def _default_class(self, kind: GroupKind, policies: PodPolicies) -> Iterator[Manifest]:
-        if kind == PRIORITY_CLASS and (spec := self._spec_given(policies.complying(self._full))):
+    def _default_class(self, kind: GroupKind) -> Iterator[Manifest]:
+        if kind == PRIORITY_CLASS and (spec := self._spec_given(self._full)):
             if name := spec.get("priorityClassName"):
                 yield priority_class(name) | {"globalDefault": True, "value": spec.get("priority")}
         elif kind == STORAGE_CLASS:

@@ -1,11 +1,13 @@
 """What a cluster can do. Each capability maps to why the cluster lacks it, or to nothing."""
 
+from ... import labels
 from ...clusters.cluster import Cluster
 from ...config.settings import Settings
 from ...kube.client import Client
 from ...kube.discovery import Discovery
 from ...kube.transport import NotPermitted
-from ...labels import STAND_IN
+from ...kube.waiting import Wait
+from ...manifests import cluster_quota
 from ...model.kinds import (
     APPLIED_CLUSTER_QUOTA,
     CLUSTER_QUOTA,
@@ -15,10 +17,12 @@ from ...model.kinds import (
     NODE,
     PROJECT_REQUEST,
 )
-from ...model.manifest import GroupKind
+from ...model.manifest import GroupKind, Manifest, dig, merged, name_of
 from ...model.rules import Feature, Rules
+from ..writes.cache_sync import PROBE_KEY, quota_probe, refusal_of
 from .permissions import Right, may
 
+_LONGEST_WAIT = 5
 _CONSTRAINTS = GroupKind("security.openshift.io", "SecurityContextConstraints")
 _APIS = {
     "cluster-quota": CLUSTER_QUOTA,
@@ -40,7 +44,8 @@ _BEYOND_ONE_NAMESPACE = {
 
 
 def stand_ins_of(client: Client, cluster: Cluster, discovery: Discovery) -> frozenset[str]:
-    marked = {c for c, kind in _APIS.items() if STAND_IN in discovery.categories.get(kind, ())}
+    ours = {kind for kind, found in discovery.categories.items() if labels.STAND_IN in found}
+    marked = {capability for capability, kind in _APIS.items() if kind in ours}
     try:
         nodes = next(client.pages(NODE, metadata=True))["items"]
     except NotPermitted:
@@ -73,6 +78,27 @@ def capabilities_of(
             lacks[capability] = lacks[capability] or beyond(settings.namespace, right)
     lacks["project-requests"] = lacks["project-requests"] or _why_no_projects(client)
     return lacks
+
+
+def probe_cluster_quota(client: Client, home: Manifest, timeout: float) -> dict[str, str]:
+    """Discovery lists even a bare CRD. Any status and any refusal will do, right or wrong."""
+    name = name_of(home)
+    selected = {labels.CLUSTER_QUOTA: name}
+    client.patch(home, {"metadata": {"labels": selected}})
+    probe = cluster_quota({PROBE_KEY: "0"}, {"labels": {"matchLabels": selected}})
+    metadata = {"name": name, "labels": {labels.RUN: home["metadata"]["labels"][labels.RUN]}}
+    stored = client.create(probe | {"metadata": metadata})
+    request = merged(quota_probe(), {"metadata": {"namespace": name}})
+    try:
+        if not any(dig(client.read(stored), "status") for _ in Wait(client.transport, timeout)):
+            why = "it serves ClusterResourceQuota, but nothing writes their status"
+            return {"cluster-quota": why, "cluster-quota-enforcement": why}
+        wait = Wait(client.transport, min(timeout, _LONGEST_WAIT))
+        if not any(name in refusal_of(client, request) for _ in wait):
+            return {"cluster-quota-enforcement": "it counts cluster quotas, but refuses nothing"}
+        return {}
+    finally:
+        client.delete(stored)
 
 
 def beyond(namespace: str, right: str) -> str:

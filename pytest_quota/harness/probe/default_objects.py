@@ -8,18 +8,11 @@ from ...kube.client import Client
 from ...kube.informer import Informer
 from ...kube.waiting import Wait
 from ...labels import RUN
-from ...model.kinds import (
-    CONFIG_MAP,
-    LIMIT_RANGE,
-    NAMESPACE,
-    RESOURCE_QUOTA,
-    SECRET,
-    SERVICE_ACCOUNT,
-)
-from ...model.manifest import GroupKind, Manifest, annotation, dig
+from ...model import kinds
+from ...model.manifest import Manifest, annotation, dig
 
-TEMPLATE_KINDS = (RESOURCE_QUOTA, LIMIT_RANGE)
-_USUAL = (SERVICE_ACCOUNT, CONFIG_MAP, SECRET, *TEMPLATE_KINDS)
+TEMPLATE_KINDS = (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE)
+_USUAL = (kinds.SERVICE_ACCOUNT, kinds.CONFIG_MAP, kinds.SECRET, *TEMPLATE_KINDS)
 _UID_RANGE = "openshift.io/sa.scc.uid-range"
 
 
@@ -37,7 +30,7 @@ def await_default_objects(client: Client, namespace: str, timeout: float, quiet:
     }
     try:
         for _ in Wait(client.transport, timeout + quiet, arrived, longest_pause=0.1):
-            if informers[SERVICE_ACCOUNT].objects and lull.elapsed >= quiet:
+            if informers[kinds.SERVICE_ACCOUNT].objects and lull.elapsed >= quiet:
                 break
     finally:
         for informer in informers.values():
@@ -46,13 +39,8 @@ def await_default_objects(client: Client, namespace: str, timeout: float, quiet:
 
 def await_user_ids(client: Client, namespace: str, wait: Wait) -> None:
     """OpenShift refuses every pod until a controller has given the namespace its range."""
-    if not any(annotation(client.get(NAMESPACE, namespace) or {}, _UID_RANGE) for _ in wait):
+    if not any(annotation(client.get(kinds.NAMESPACE, namespace) or {}, _UID_RANGE) for _ in wait):
         raise ClusterError(f"the namespace {namespace} was never given its range of user ids")
-
-
-def count_default_objects(client: Client, namespace: str) -> dict[GroupKind, int]:
-    counts = {kind: len(foreign(client.list(kind, namespace, metadata=True))) for kind in _USUAL}
-    return {kind: count for kind, count in counts.items() if count}
 
 
 def templates_in(client: Client, namespace: str) -> tuple[Manifest, ...]:

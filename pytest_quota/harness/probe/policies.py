@@ -113,18 +113,19 @@ class PodPolicies(NamedTuple):
 
 def probe_policies(dry_run: DryRun, canary: Manifest) -> PodPolicies:
     """`canary` has requests and limits that fit the namespace."""
-    names: dict[str, None] = {}
+    names: list[str] = []
 
     def refusal(pod: Manifest) -> str:
         answer = dry_run(pod)
         if not isinstance(answer, ApiError) or is_by_quota(answer):
             return ""
-        names[policy_named_in(answer.message)] = None
+        named = _POLICY.search(answer.message)
+        names.append(named[0] if named else "an admission plugin")
         return answer.message
 
     demands = list(_OTHERS) if refusal(canary) else []
     if demands and (unmet := refusal(_meeting(demands, canary))):
-        return PodPolicies((), (policy_named_in(unmet),), unmet)
+        return PodPolicies((), (names[-1],), unmet)
     for demand in list(demands):
         if not refusal(_meeting(set(demands) - {demand}, canary)):
             demands.remove(demand)
@@ -137,17 +138,12 @@ def probe_policies(dry_run: DryRun, canary: Manifest) -> PodPolicies:
     for name in CPU_AND_MEMORY:  # the server copies a limit to a missing request
         if refuses_without(name, *SIDES):
             demands.append(f"{'limits' if refuses_without(name, 'limits') else 'requests'}.{name}")
-    return PodPolicies(tuple(demands), tuple(names))
+    return PodPolicies(tuple(demands), tuple(dict.fromkeys(names)))
 
 
 def is_by_quota(refusal: ApiError) -> bool:
     """Whether a quota or a LimitRange refused, rather than a policy."""
     return bool(_BY_QUOTA.search(refusal.message))
-
-
-def policy_named_in(message: str) -> str:
-    named = _POLICY.search(message)
-    return named[0] if named else "an admission plugin"
 
 
 def _meeting(demands: Iterable[str], pod: Manifest) -> Manifest:

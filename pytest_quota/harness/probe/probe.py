@@ -12,22 +12,15 @@ from ...kube.discovery import Discovery
 from ...kube.waiting import Wait
 from ...labels import RUN
 from ...model.context import Context
-from ...model.kinds import RESOURCE_QUOTA
+from ...model.kinds import RESOURCE_QUOTA, SERVICE_ACCOUNT
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of
 from ...model.quota import Quota
 from .canary import COULD_RUN, Canary
-from .capabilities import capabilities_of, stand_ins_of
-from .cluster_quota import probe_cluster_quota
-from .default_objects import (
-    await_default_objects,
-    await_user_ids,
-    count_default_objects,
-    templates_in,
-)
+from .capabilities import capabilities_of, probe_cluster_quota, stand_ins_of
+from .default_objects import await_default_objects, await_user_ids, foreign, templates_in
 from .gates import probe_rules
 from .limited import probe_limited_resources
 from .permissions import Right, may
-from .policies import PodPolicies
 from .target import Target
 
 _CLUSTER_VERSION = GroupKind("config.openshift.io", "ClusterVersion")
@@ -41,7 +34,6 @@ def probe(
     discovery: Discovery,
     anchor: Manifest,
     settings: Settings,
-    *,
     needs: Collection[str],
     unavailable: Mapping[str, str],
     missing_rights: tuple[Right, ...],
@@ -69,17 +61,16 @@ def probe(
 
     if not (lacks["security-context-constraints"] or settings.namespace):
         await_user_ids(client, home, Wait(client.transport, settings.timeout))
-    canary = Canary(client, home, run_id, templates_in(client, home), settings)
-    policies = PodPolicies() if cluster.ours else canary.policies()
-    holds = canary.holds(policies)
+    canary = Canary(client, home, run_id, settings, bare=cluster.ours)
+    holds = canary.holds()
     if holds == frozenset():
         lacks["status-writes"] = COULD_RUN
     else:
-        lacks["status-writes"] = "" if cluster.ours else canary.why_no_status_writes(policies)
+        lacks["status-writes"] = "" if cluster.ours else canary.why_no_status_writes()
     if lacks["status-writes"] not in ("", COULD_RUN):  # a virtual cluster, whose host has nodes
         stand_ins -= {"node"}
     templates = templates_in(client, home)  # with any that have come meanwhile
-    classes = tuple(canary.classes(policies))
+    classes = tuple(canary.classes())
     has_default = any(each.get("globalDefault") for each in classes)
     lacks["classless-pods"] = "it has a default PriorityClass" if has_default else ""
     return Target(
@@ -91,14 +82,14 @@ def probe(
         kinds=client.kinds,
         capabilities=lacks | dict(unavailable),
         stand_ins=stand_ins,
-        webhooks=canary.webhooks(policies),
-        policies=policies,
+        webhooks=canary.webhooks(),
+        policies=canary.policies,
         pod_holds=holds,
-        limited=probe_limited_resources(client, [home], policies.complying),
+        limited=probe_limited_resources(client, [home], canary.policies.complying),
         classes=classes,
         home=home,
         single_namespace=bool(settings.namespace),
-        default_objects=count_default_objects(client, home),
+        service_accounts=len(foreign(client.list(SERVICE_ACCOUNT, home, metadata=True))),
         templates=templates,
         unlistable=_unlistable(client, home, templates, Context(rules, client.kinds)),
         missing_rights=missing_rights,

@@ -41,10 +41,10 @@ class Target:
     """The namespace in which the run probes the cluster."""
     single_namespace: bool
     """Whether `home` is the user's, and every test has to run in it."""
-    default_objects: Mapping[GroupKind, int]
-    """How many objects of each kind the cluster had put into `home` when the run began."""
+    service_accounts: int
+    """How many the cluster had put into `home` when the run began."""
     templates: tuple[Manifest, ...]
-    """The quotas and LimitRanges among them. They are the platform's, and more may come."""
+    """The quotas and LimitRanges in `home`. They are the platform's, and more may come."""
     unlistable: tuple[GroupKind, ...]
     """The kinds which those quotas count, and which these credentials may not list."""
     missing_rights: tuple[Right, ...]

@@ -28,8 +28,8 @@ class PodWebhooks(NamedTuple):
     injected: frozenset[str] = frozenset()
     rewrite: bool = False
     """Whether they change the resources of the pod's own containers."""
-    filled: Manifest | None = None
-    """The `resources` that they give a container which has none."""
+    filled: tuple[str, ...] = ()
+    """The amounts that they give a container which has none, such as `requests.cpu`."""
 
     @staticmethod
     def seen_in(full: Manifest, bare: Manifest, dry_run: DryRun) -> PodWebhooks:
@@ -50,8 +50,8 @@ class PodWebhooks(NamedTuple):
     @property
     def changes(self) -> str:
         """In words, after "they"."""
-        filled = [f"{side}.{name}" for side, names in (self.filled or {}).items() for name in names]
-        rewriting = f"fill in {', '.join(filled)}" if filled else "rewrite requests or limits"
+        filled = ", ".join(self.filled)
+        rewriting = f"fill in {filled}" if filled else "rewrite requests or limits"
         injecting = [f"inject the container {name}" for name in sorted(self.injected)]
         return " and ".join([*injecting, *([rewriting] if self.rewrite else [])])
 
@@ -70,9 +70,7 @@ class PodWebhooks(NamedTuple):
             raise
         except ApiError as error:  # the webhooks come before validation and quota
             if self.rewrite and is_by_quota(error):
-                why = (
-                    "webhooks rewrite pods, and no dry run of this one gets past quota to show how"
-                )
+                why = "webhooks rewrite pods, and no dry run of this one passes quota to show how"
                 raise Lacking("unchanged-pods", why) from None
             spoilt = self.rewrite and "must be less than or equal to" in error.message
             if spoilt and not any(problems(None, pod, "", rules)):
@@ -85,14 +83,6 @@ class PodWebhooks(NamedTuple):
             for key in pods.CONTAINER_LISTS
         }
         return merged(pod, {"spec": lists})
-
-    def expected(self, pod: Manifest) -> Manifest | None:
-        """The same without asking, if all that they were seen to do is to inject and fill in."""
-        if self.rewrite and not self.filled:
-            return None
-        filled = [merged({"resources": self.filled or {}}, c) for c in pod["spec"]["containers"]]
-        pod = merged(pod, {"spec": {"containers": filled}})
-        return merged(pod, self._like_canary(pod))
 
     def own_containers(self, state: NamespaceState) -> NamespaceState:
         """The state without the containers that were injected."""
@@ -123,10 +113,10 @@ def _demands(pod: Manifest) -> dict[str, pods.Demand]:
     return {each["name"]: pods.declared(each) for each in pods.containers(pod)}
 
 
-def _filled_in(sent: Manifest, stored: Manifest | ApiError) -> Manifest | None:
+def _filled_in(sent: Manifest, stored: Manifest | ApiError) -> tuple[str, ...]:
     """The amounts that our container gained, other than from the server or from a LimitRange."""
     if isinstance(stored, ApiError):
-        return None
+        return ()
     (ours,) = pods.containers(sent)
     theirs = next((each for each in pods.containers(stored) if each["name"] == ours["name"]), {})
     limits = dig(ours, "resources", "limits") or {}
@@ -136,9 +126,5 @@ def _filled_in(sent: Manifest, stored: Manifest | ApiError) -> Manifest | None:
     for names, side, container in _SET_BY_LIMIT_RANGER.findall(note):
         if container == ours["name"]:
             explained |= {(f"{side}s", name) for name in names.split(", ")}
-    filled: Manifest = {}
-    for side in SIDES:
-        for name, amount in (dig(theirs, "resources", side) or {}).items():
-            if (side, name) not in explained:
-                filled.setdefault(side, {})[name] = amount
-    return filled or None
+    amounts = ((side, name) for side in SIDES for name in dig(theirs, "resources", side) or {})
+    return tuple(".".join(each) for each in amounts if each not in explained)

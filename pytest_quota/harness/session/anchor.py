@@ -12,7 +12,7 @@ from ...kube.transport import NotPermitted
 from ...labels import HEARTBEAT, RUN
 from ...manifests import manifest
 from ...model.manifest import Manifest, dig, merged
-from .neighbours import insist_on_no_neighbours
+from .neighbours import refuse_neighbours
 
 BEAT = 2.0
 _LEASE = "pytest-quota"
@@ -20,12 +20,9 @@ _LEASE = "pytest-quota"
 
 def anchor_of(run_id: str, namespace: str) -> Manifest:
     """`namespace` is that of `--quota-namespace`. All runs there ask for the same Lease."""
-    if namespace:
-        lease = manifest("coordination.k8s.io/v1", "Lease", _LEASE, spec={"holderIdentity": run_id})
-        return merged(lease, {"metadata": {"namespace": namespace, "labels": {RUN: run_id}}})
-    return merged(
-        manifest("v1", "Namespace", f"quota-{run_id}"), {"metadata": {"labels": {RUN: run_id}}}
-    )
+    lease = manifest("coordination.k8s.io/v1", "Lease", _LEASE, spec={"holderIdentity": run_id})
+    anchor = lease if namespace else manifest("v1", "Namespace", f"quota-{run_id}")
+    return merged(anchor, {"metadata": {"namespace": namespace or None, "labels": {RUN: run_id}}})
 
 
 def run_of(stored: Manifest | None) -> str | None:
@@ -58,7 +55,7 @@ def create_anchor(client: Client, run_id: str, settings: Settings) -> Manifest:
 def _take_lease(client: Client, wanted: Manifest, settings: Settings) -> Manifest:
     name = settings.namespace
     if not settings.allow_running_pods:
-        insist_on_no_neighbours(client, name)
+        refuse_neighbours(client, name)
     try:
         lease: Manifest | None = client.create(wanted)
     except ApiError as error:

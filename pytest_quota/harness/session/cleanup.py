@@ -17,33 +17,31 @@ from ...model.kinds import (
     CLUSTER_QUOTA,
     CUSTOM_RESOURCE_DEFINITION,
     LEASE,
-    LIMIT_RANGE,
     NAMESPACE,
-    RESOURCE_QUOTA,
     Kinds,
 )
-from ...model.manifest import (
-    GroupKind,
-    Manifest,
-    annotation,
-    dig,
-    group_kind_of,
-    items,
-    name_of,
-    ref_of,
-)
+from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, items, name_of, ref_of
 from ...text import lines
+from ..probe.default_objects import TEMPLATE_KINDS
 from .anchor import anchor_of, run_of
 from .finalizers import release
+from .neighbours import namespaced, of_kinds, unowned
 
 SILENCE = 45.0
 """A run whose heartbeat stands still for this long is dead. It outlasts an API server's restart."""
-FIRST_CONTACT = 5.0
-"""How long a server may take to give its version before we take it to be gone."""
+_FIRST_CONTACT = 5.0
 _REMOVAL = 120.0
 _CLUSTER_SCOPED = (NAMESPACE, *CLASSES, CLUSTER_QUOTA, CUSTOM_RESOURCE_DEFINITION)
-_OF_EVERY_RUN = (NAMESPACE, RESOURCE_QUOTA, LIMIT_RANGE)
+_OF_EVERY_RUN = (NAMESPACE, *TEMPLATE_KINDS)
 _FINALIZERS_REMAIN = "NamespaceFinalizersRemaining"
+
+
+def reach(connection: Connection, retry_for: float) -> Transport:
+    """A server that does not give its version at once is taken to be gone."""
+    transport = Transport(connection, _FIRST_CONTACT)
+    transport.request("GET", "/version")
+    transport.retry_for = retry_for
+    return transport
 
 
 def sweep(connection: Connection, kinds: Kinds, run_id: str, namespace: str) -> list[str]:
@@ -51,31 +49,35 @@ def sweep(connection: Connection, kinds: Kinds, run_id: str, namespace: str) -> 
 
     Returns what may be left, each with the reason. `namespace` is that of `--quota-namespace`.
     """
-
-    def step(group: Collection[GroupKind]) -> str:
-        # A connection for each step, so that one which hangs takes no other with it. It also has
-        # the kubeconfig's present credentials, which outlive the run's if the user has logged in.
-        try:
-            with closing(Transport(connection, FIRST_CONTACT)) as transport:
-                transport.request("GET", "/version")
-                transport.retry_for = SILENCE
-                _sweep(Client(transport, kinds), group, run_id, namespace)
-        except (BadInput, ClusterError, OSError) as error:
-            return str(error)
-        return ""
-
+    steps: dict[str, Collection[GroupKind]]
     if namespace:
         # What binds the namespace's own workloads goes first, whatever becomes of the rest.
-        steps = {"quotas and LimitRanges": [RESOURCE_QUOTA, LIMIT_RANGE]}
-        steps["objects"] = _namespaced(kinds)
+        steps = {"quotas and LimitRanges": TEMPLATE_KINDS, "objects": namespaced(kinds)}
     else:
         steps = {kinds[kind].plural: [kind] for kind in _CLUSTER_SCOPED if kind in kinds}
+    step = partial(sweep_kinds, connection, kinds, run_id, namespace)
     with ThreadPoolExecutor(len(steps)) as pool:
         troubles = dict(zip(steps, pool.map(step, steps.values()), strict=True))
     return [
         f"{', '.join(what for what in troubles if troubles[what] == why)}: {why}"
         for why in dict.fromkeys(filter(None, troubles.values()))
     ]
+
+
+def sweep_kinds(
+    connection: Connection, kinds: Kinds, run_id: str, namespace: str, only: Collection[GroupKind]
+) -> str:
+    """Returns what went wrong, if anything.
+
+    It has a connection of its own, so that a step which hangs takes no other with it. That also has
+    the kubeconfig's present credentials, which outlive the run's if the user has logged in.
+    """
+    try:
+        with closing(reach(connection, SILENCE)) as transport:
+            _sweep(Client(transport, kinds), only, run_id, namespace)
+    except (BadInput, ClusterError, OSError) as error:
+        return str(error)
+    return ""
 
 
 def sweep_dead_runs(
@@ -88,15 +90,15 @@ def sweep_dead_runs(
 
     Clocks differ between machines, so a heartbeat is judged only by whether it moves.
     """
-    kinds = _namespaced(client.kinds) if namespace else _CLUSTER_SCOPED
+    kinds = namespaced(client.kinds) if namespace else _CLUSTER_SCOPED
     by_run: dict[str, list[Manifest]] = {}
-    for found in labelled(client, kinds, namespace, RUN):
+    for found in _labelled(client, kinds, namespace, RUN):
         by_run.setdefault(found["metadata"]["labels"][RUN], []).append(found)
 
     def pulse(run_id: str) -> str | None:
-        anchor = client.read(anchor_of(run_id, namespace))
-        ended = not anchor or run_of(anchor) != run_id or _is_going(anchor)
-        return None if ended else annotation(anchor or {}, HEARTBEAT) or ""
+        anchor = client.read(anchor_of(run_id, namespace)) or {}
+        ended = run_of(anchor) != run_id or _is_going(anchor)
+        return None if ended else dig(anchor, "metadata", "annotations", HEARTBEAT) or ""
 
     silent = {run_id: pulse(run_id) for run_id in by_run}
     for _ in Wait(client.transport, silence, pause=0.5):
@@ -117,24 +119,18 @@ def remove(client: Client, kinds: Collection[GroupKind], namespace: str, selecto
     """Delete what the selector matches in a namespace, and wait until all of it is gone."""
     found: list[Manifest] = []
     for _ in Wait(client.transport, _REMOVAL, pause=0.01, longest_pause=0.25):
-        still = labelled(client, set(map(group_kind_of, found)), namespace, selector)
-        if not (found := still or labelled(client, kinds, namespace, selector)):
+        still = _labelled(client, set(map(group_kind_of, found)), namespace, selector)
+        if not (found := still or _labelled(client, kinds, namespace, selector)):
             return
-        # Owners first, or their controllers would replace what we delete.
-        present = {each["metadata"]["uid"] for each in found}
-        unowned = [
-            each
-            for each in found
-            if present.isdisjoint(o["uid"] for o in items(each, "metadata", "ownerReferences"))
-        ]
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(partial(release, client), found))
-            list(pool.map(partial(_delete_with_dependents, client), unowned))
+            # Owners first, or their controllers would replace what we delete.
+            list(pool.map(partial(_delete_with_dependents, client), unowned(found)))
     left = ", ".join(str(ref_of(each)) for each in found)
     raise ClusterError(f"{left} in {namespace} had not gone after {_REMOVAL:.0f} s")
 
 
-def labelled(
+def _labelled(
     client: Client, kinds: Iterable[GroupKind], namespace: str, selector: str, whole: bool = False
 ) -> list[Manifest]:
     def of_kind(kind: GroupKind) -> list[Manifest]:
@@ -145,25 +141,17 @@ def labelled(
                 return []  # we cannot have made one either
             raise
 
-    with ThreadPoolExecutor(8) as pool:
-        lists = pool.map(of_kind, [kind for kind in kinds if kind in client.kinds])
-        return [each for found in lists for each in found]
+    return of_kinds(client, kinds, of_kind)
 
 
 def _sweep(client: Client, kinds: Collection[GroupKind], run_id: str, namespace: str) -> None:
     selector = f"{RUN}={run_id},!{KEPT}"
-    if not namespace:
-        found = labelled(client, kinds, "", selector)
-        return _delete(client, [each for each in found if not _is_going(each)], BUILT_IN)
-    remove(client, [kind for kind in kinds if kind != LEASE], namespace, selector)
-    # The Lease goes last, so that no other run starts among our objects.
-    if LEASE in kinds:
-        remove(client, [LEASE], namespace, selector)
-    return None
-
-
-def _namespaced(kinds: Kinds) -> list[GroupKind]:
-    return [kind.group_kind for kind in kinds if kind.namespaced and kind.stored]
+    if namespace:  # the Lease goes last, so that no other run starts among our objects
+        remove(client, set(kinds) - {LEASE}, namespace, selector)
+        remove(client, set(kinds) & {LEASE}, namespace, selector)
+    else:
+        found = _labelled(client, kinds, "", selector)
+        _delete(client, [each for each in found if not _is_going(each)], BUILT_IN)
 
 
 def _delete(client: Client, cluster_scoped: Collection[Manifest], inside: Kinds | None) -> None:
@@ -184,7 +172,7 @@ def _delete(client: Client, cluster_scoped: Collection[Manifest], inside: Kinds 
 
 def _release_contents(client: Client, namespace: Manifest, kinds: Kinds) -> None:
     """A test that was cut short may have left finalizers, which would keep its namespace."""
-    for found in labelled(client, _namespaced(kinds), name_of(namespace), ""):
+    for found in _labelled(client, namespaced(kinds), name_of(namespace), ""):
         release(client, found)
 
 
@@ -194,7 +182,7 @@ def _await_removal(client: Client, runs: Collection[str], patience: float) -> No
     left: list[Manifest] = []
     released: set[str] = set()
     for _ in wait:
-        before, left = len(left), labelled(client, _CLUSTER_SCOPED, "", selector, whole=True)
+        before, left = len(left), _labelled(client, _CLUSTER_SCOPED, "", selector, whole=True)
         if not left:
             return
         if len(left) != before:

@@ -64,7 +64,7 @@ class FreshNamespaces:
     def ready(self, namespace: Manifest) -> Manifest:
         """Wait for what any pod needs, and for quotas and ranges that the cluster adds itself."""
         name, started = name_of(namespace), monotonic()
-        if SERVICE_ACCOUNT in self._target.default_objects:
+        if self._target.service_accounts:
             any(self._accounts.current(name) for _ in self._timeouts.wait(pause=0.002))
         for kind, informer in self._policies.items():
             self._await(name, kind, informer.current)

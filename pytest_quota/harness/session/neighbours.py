@@ -11,19 +11,20 @@ from threading import Event, Thread
 from ...errors import ApiError, BadInput, ClusterError
 from ...kube.client import Client
 from ...kube.informer import Informer
-from ...model.kinds import BUILT_IN, JOB, POD
+from ...model.kinds import BUILT_IN, JOB, POD, Kinds
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, items, ref_of
 from ...model.workloads import WORKLOADS
 from ..probe.default_objects import foreign
 
 OVERRIDE = "Use an empty namespace, or accept that with --quota-allow-running-pods"
-_BETWEEN_LOOKS = 1.0
+_POLL_SECONDS = 1.0
+_POD_FIELDS = {"replicas", "instances", "containers", "image"}
 _MOST_NAMED = 5
 # OpenShift's deployer pod gets no label from its DeploymentConfig, which speaks for it.
 _DEPLOYER = "openshift.io/deployer-pod-for.name"
 
 
-def insist_on_no_neighbours(client: Client, namespace: str) -> None:
+def refuse_neighbours(client: Client, namespace: str) -> None:
     if found := [*_built_in(client, namespace), *_custom(client, namespace)]:
         raise BadInput(
             f"the namespace {namespace} has pods, or what can create them: {named(found)}. The "
@@ -32,13 +33,29 @@ def insist_on_no_neighbours(client: Client, namespace: str) -> None:
 
 
 def named(found: Sequence[Manifest]) -> str:
+    names = sorted(str(ref_of(each)) for each in unowned(found) or found)
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def unowned(found: Sequence[Manifest]) -> list[Manifest]:
     """Those that none of the others owns."""
     uids = {each["metadata"]["uid"] for each in found}
     owners = ({o["uid"] for o in items(each, "metadata", "ownerReferences")} for each in found)
-    roots = [each for each, own in zip(found, owners, strict=True) if uids.isdisjoint(own)]
-    names = sorted(str(ref_of(each)) for each in roots or found)
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return [each for each, own in zip(found, owners, strict=True) if uids.isdisjoint(own)]
+
+
+def namespaced(kinds: Kinds) -> list[GroupKind]:
+    return [kind.group_kind for kind in kinds if kind.namespaced and kind.stored]
+
+
+def of_kinds(
+    client: Client, kinds: Iterable[GroupKind], list_one: Callable[[GroupKind], list[Manifest]]
+) -> list[Manifest]:
+    """The objects of each of these kinds that the cluster serves."""
+    with ThreadPoolExecutor(8) as pool:
+        lists = pool.map(list_one, [kind for kind in kinds if kind in client.kinds])
+        return [each for found in lists for each in found]
 
 
 class NeighbourWatch:
@@ -52,26 +69,26 @@ class NeighbourWatch:
     ) -> None:
         self._client, self._namespace, self._on_arrival = client, namespace, on_arrival
         self._found: list[Manifest] = []
-        self._woken, self._closed = Event(), False
+        self._changed, self._closed = Event(), False
         self._pods = Informer(client, POD, namespace, self._on_pod)
         Thread(target=self._watch, name="neighbours", daemon=True).start()
 
     def close(self) -> None:
         self._closed = True
-        self._woken.set()
+        self._changed.set()
         self._pods.close()
 
     def _on_pod(self, change: str, pod: Manifest) -> None:
         if change != "DELETED" and _neighbours([pod]):
             self._found.append(pod)
-            self._woken.set()
+            self._changed.set()
 
     def _watch(self) -> None:
         while not (self._found or self._closed):
             with suppress(BadInput, ClusterError):  # the tests will meet it too, and report it
                 self._found.extend(_built_in(self._client, self._namespace))
             if not self._found:
-                self._woken.wait(_BETWEEN_LOOKS)
+                self._changed.wait(_POLL_SECONDS)
         if not self._closed:
             self._on_arrival(self._found[:])
 
@@ -89,7 +106,7 @@ def _built_in(client: Client, namespace: str) -> list[Manifest]:
                 "that right, or accept the risk with --quota-allow-running-pods"
             ) from None
 
-    return _neighbours(_listed(of_kind, [k for k in (POD, *WORKLOADS) if k in client.kinds]))
+    return _neighbours(of_kinds(client, (POD, *WORKLOADS), of_kind))
 
 
 def _custom(client: Client, namespace: str) -> list[Manifest]:
@@ -97,29 +114,16 @@ def _custom(client: Client, namespace: str) -> list[Manifest]:
 
     def of_kind(kind: GroupKind) -> list[Manifest]:
         with suppress(ApiError):
-            return [
-                each for each in client.list(kind, namespace) if _asks_for_pods(each.get("spec"))
-            ]
+            return [] if kind in BUILT_IN or kind in WORKLOADS else client.list(kind, namespace)
         return []
 
-    stored = (kind.group_kind for kind in client.kinds if kind.namespaced and kind.stored)
-    return foreign(
-        _listed(of_kind, [k for k in stored if k not in BUILT_IN and k not in WORKLOADS])
-    )
-
-
-def _listed(
-    of_kind: Callable[[GroupKind], list[Manifest]], kinds: Iterable[GroupKind]
-) -> list[Manifest]:
-    with ThreadPoolExecutor(8) as pool:
-        return [each for found in pool.map(of_kind, kinds) for each in found]
+    found = foreign(of_kinds(client, namespaced(client.kinds), of_kind))
+    return [each for each in found if _asks_for_pods(each.get("spec"))]
 
 
 def _asks_for_pods(content: object) -> bool:
     if isinstance(content, dict):
-        return bool(
-            {"replicas", "instances", "containers", "image"} & content.keys()
-        ) or _asks_for_pods([*content.values()])
+        return not _POD_FIELDS.isdisjoint(content) or _asks_for_pods([*content.values()])
     return isinstance(content, list) and any(map(_asks_for_pods, content))
 
 

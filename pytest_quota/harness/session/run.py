@@ -22,7 +22,7 @@ from ..probe.permissions import check_permissions
 from ..probe.probe import probe
 from ..probe.target import Target
 from .anchor import create_anchor, heartbeat
-from .cleanup import FIRST_CONTACT, sweep
+from .cleanup import reach, sweep
 
 
 @contextmanager
@@ -49,54 +49,36 @@ def run_on(
     suites: bool = False,
 ) -> Iterator[Target]:
     with ExitStack() as stack:
-        transport = Transport(cluster.connection, RETRY_FOR if cluster.ours else FIRST_CONTACT)
+        connection = cluster.connection
+        transport = Transport(connection) if cluster.ours else reach(connection, RETRY_FOR)
         stack.callback(transport.close)
-        transport.request("GET", "/version")
-        transport.retry_for = RETRY_FOR
         unavailable = install_stand_ins(stack, cluster, needs, settings) if cluster.ours else {}
         discovery = discover(transport)
         client = Client(transport, discovery.kinds)
         missing = check_permissions(client, settings.namespace, for_suites=suites)
         if not cluster.ours or settings.keep_cluster:
-            stack.callback(_sweep, cluster, discovery.kinds, run_id, settings)
+            stack.callback(_sweep, cluster, discovery.kinds, run_id, settings.namespace)
         anchor = create_anchor(client, run_id, settings)
         if not cluster.ours:
             stack.enter_context(heartbeat(client, anchor))
-        yield probe(
-            client,
-            cluster,
-            discovery,
-            anchor,
-            settings,
-            needs=needs,
-            unavailable=unavailable,
-            missing_rights=missing,
-        )
+        yield probe(client, cluster, discovery, anchor, settings, needs, unavailable, missing)
 
 
-def _sweep(cluster: Cluster, kinds: Kinds, run_id: str, settings: Settings) -> None:
-    left = ["anything: the cleanup was interrupted"]
-    try:
-        left = sweep(cluster.connection, kinds, run_id, settings.namespace)
-    finally:
-        if left:
-            with suppress(OSError):  # the terminal may have gone, or the disk be full
-                print(_what_is_left(left, cluster, run_id, settings), file=sys.stderr, flush=True)
-
-
-def _what_is_left(left: list[str], cluster: Cluster, run_id: str, settings: Settings) -> str:
+def _sweep(cluster: Cluster, kinds: Kinds, run_id: str, namespace: str) -> None:
     command = ["pytest-quota", "run", "--quota-cleanup"]
     command += cluster.connection.options("--kube-context")
-    if settings.namespace:
-        command += ["--quota-namespace", settings.namespace]
-    where = f" in {settings.namespace}" if settings.namespace else ""
-    return lines(
-        [
-            f"pytest-quota: run {run_id} may have left these{where}, labelled {RUN}={run_id}:",
-            *(f"  {each}" for each in left),
-            f"To remove them: {shlex.join(command)}",
-        ]
-    )
+    command += ["--quota-namespace", namespace] if namespace else []
+    where = f" in {namespace}" if namespace else ""
+    headline = f"pytest-quota: run {run_id} may have left these{where}, labelled {RUN}={run_id}:"
+    left = ["anything: the cleanup was interrupted"]
+    try:
+        left = sweep(cluster.connection, kinds, run_id, namespace)
+    finally:
+        if left:
+            remedy = f"To remove them: {shlex.join(command)}"
+            report = lines([headline, *(f"  {each}" for each in left), remedy])
+            with suppress(OSError):  # the terminal may have gone, or the disk be full
+                print(report, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -1,12 +1,10 @@
 """`--quota-namespace`: the user's namespace, lent to one test after another."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
 
 from ...config.settings import Settings
-from ...errors import BadInput, ClusterError, ClusterLost, Lacking
+from ...errors import ClusterError, ClusterLost, Lacking
 from ...kube.client import Client
-from ...kube.transport import Transport
 from ...labels import RUN, SENTINEL
 from ...manifests import manifest
 from ...model.kinds import POD, REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, VOLUME_CLAIM
@@ -15,7 +13,7 @@ from ..probe.capabilities import beyond
 from ..probe.default_objects import TEMPLATE_KINDS
 from ..probe.target import Target
 from .anchor import run_of
-from .cleanup import remove
+from .cleanup import remove, sweep_kinds
 from .neighbours import OVERRIDE, NeighbourWatch, named
 
 # What controllers make for a workload and for a Service. All of it inherits our label.
@@ -93,12 +91,9 @@ class SingleNamespace:
             "takes its quotas and LimitRanges away and stops. A pod that was created in that "
             f"moment may have a test's defaults: create it again. {OVERRIDE}"
         )
-        with (
-            suppress(BadInput, ClusterError),  # the run's sweep tries again, and says what is left
-            closing(Transport(self._target.cluster.connection)) as transport,
-        ):
-            client, ours = Client(transport, self._target.kinds), f"{RUN}={self._target.run_id}"
-            remove(client, TEMPLATE_KINDS, self._name, ours)
+        # If this fails, the run's sweep tries again, and says what is left.
+        connection, run_id = self._target.cluster.connection, self._target.run_id
+        sweep_kinds(connection, self._client.kinds, run_id, self._name, TEMPLATE_KINDS)
 
     def _names_taken(self, kind: GroupKind) -> set[str]:
         for verb in ("list", "delete"):
