@@ -1,7 +1,6 @@
 """What needs a control plane to itself: new kinds, broken kinds, and the servers' own options."""
 
 import json
-import secrets
 import socket
 from contextlib import ExitStack, closing
 
@@ -11,7 +10,7 @@ from pytest_quota.clusters.binaries import control_plane_programs
 from pytest_quota.clusters.embedded import CONTROLLERS, control_plane
 from pytest_quota.errors import Category, KnownDefect
 from pytest_quota.harness.session.context import TestContext
-from pytest_quota.harness.session.run import run_on
+from pytest_quota.harness.session.run import open_run
 from pytest_quota.harness.session.worker import Worker
 from pytest_quota.harness.writes.cache_sync import refusal_of
 from pytest_quota.kube.client import Client
@@ -62,9 +61,7 @@ class Private:
         self.plane.start(CONTROLLERS)
 
     def quota_namespace(self):
-        target = self.stack.enter_context(
-            run_on(self.plane.cluster, secrets.token_hex(4), self.settings)
-        )
+        target = self.stack.enter_context(open_run(self.settings, cluster=self.plane.cluster))
         worker = self.stack.enter_context(closing(Worker(target, self.settings)))
         return self.stack.enter_context(TestContext.open(worker)).namespace()
 

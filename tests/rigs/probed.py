@@ -1,11 +1,10 @@
 """A run's target and one worker, in the test's own process."""
 
-import secrets
 from contextlib import closing, contextmanager
 
 from pytest_quota.clusters.cluster import Cluster
 from pytest_quota.config.settings import Settings
-from pytest_quota.harness.session.run import run_on
+from pytest_quota.harness.session.run import open_run
 from pytest_quota.harness.session.worker import Worker
 
 
@@ -13,7 +12,7 @@ from pytest_quota.harness.session.worker import Worker
 def probed(connection, **given):
     settings = Settings(kube_context=connection.context, **given)
     with (
-        run_on(Cluster("context", connection), secrets.token_hex(4), settings) as target,
+        open_run(settings, cluster=Cluster("context", connection)) as target,
         closing(Worker(target, settings)) as worker,
     ):
         yield target, worker

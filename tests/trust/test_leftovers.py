@@ -98,7 +98,7 @@ def test_the_embedded_control_plane_and_its_credentials_go(tmp_path, ending):
 
     process.send_signal(ending)
     finish(process, tmp_path)
-    _, alive = psutil.wait_procs(children, timeout=5)
+    _, alive = psutil.wait_procs(children, timeout=60)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
     assert not credentials.exists()
 

@@ -27,28 +27,16 @@ from .cleanup import reach, sweep
 
 @contextmanager
 def open_run(
-    settings: Settings, needs: Collection[str] = (), *, suites: bool = False
-) -> Iterator[Target]:
-    """`needs` are the capabilities that will be asked for, so that only their stand-ins start."""
-    run_id = secrets.token_hex(4)
-    with (
-        termination_as_interrupt(),
-        chosen_cluster(settings, run_id) as cluster,
-        run_on(cluster, run_id, settings, needs, suites=suites) as target,
-    ):
-        yield target
-
-
-@contextmanager
-def run_on(
-    cluster: Cluster,
-    run_id: str,
     settings: Settings,
     needs: Collection[str] = (),
     *,
     suites: bool = False,
+    cluster: Cluster | None = None,
 ) -> Iterator[Target]:
-    with ExitStack() as stack:
+    """`needs` are the capabilities that will be asked for, so that only their stand-ins start."""
+    run_id = secrets.token_hex(4)
+    with termination_as_interrupt(), ExitStack() as stack:
+        cluster = cluster or stack.enter_context(chosen_cluster(settings, run_id))
         connection = cluster.connection
         transport = Transport(connection) if cluster.ours else reach(connection, RETRY_FOR)
         stack.callback(transport.close)
