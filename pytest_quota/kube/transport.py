@@ -57,7 +57,7 @@ class Transport:
         """Attempts that must be sent again, by the code of the answer, or 0 if there was none."""
         self._lost = LostTime()
         self._closed_at = float("-inf")
-        """When nothing last listened on the server's port."""
+        """When nothing last listened on the server's port, unless it has been ready since."""
         access = connection.access()
         self.server = access.server.url
         # Watches get their own connections, so that a dry run and the write after it share one,
@@ -96,7 +96,7 @@ class Transport:
 
         def attempt() -> Manifest:
             nonlocal away
-            if away:  # a server that is starting answers wrongly before it is ready
+            if away := away or self._is_starting():  # it answers wrongly before it is ready
                 self._require_readiness()
             try:
                 return self._decoded(self._send(self._requests, method, url, payload, headers))
@@ -133,6 +133,8 @@ class Transport:
     ) -> urllib3.BaseHTTPResponse:
         """One attempt at opening a watch."""
         try:
+            if self._is_starting():
+                self._require_readiness()
             url = f"{path}?{urlencode(query)}"
             response = self._send(self._streams, "GET", url, None, headers, stream=True)
             if response.status != 200:
@@ -155,8 +157,12 @@ class Transport:
 
     def _require_readiness(self) -> None:
         response = self._send(self._requests, "GET", "/readyz", None, None)
-        if response.status >= 500:
+        if response.status >= 500 or (response.status == 403 and self._is_starting()):
             raise _Transient(HTTPError("the server is not ready"))
+        self._closed_at = float("-inf")
+
+    def _is_starting(self) -> bool:
+        return monotonic() - self._closed_at < _STARTING
 
     def _send(
         self,
@@ -209,10 +215,7 @@ class Transport:
         if response.status >= 500:
             raise _Transient(error)
         if response.status == 401 or _NOT_PERMITTED.search(error.message):
-            refusal = NotPermitted(response.status, content)
-            if response.status == 403 and monotonic() - self._closed_at < _STARTING:
-                raise _Transient(refusal, arrived=False)
-            raise refusal
+            raise NotPermitted(response.status, content)
         raise error
 
 
