@@ -44,6 +44,7 @@ from .real import (
     node,
     nodes,
     only_if,
+    passed_limits,
     path_with_helm,
     sidecars,
 )
@@ -134,7 +135,7 @@ class Trial:
         if sent != (not fails if self.deploy.uses_helm else admitted):
             raise Disagreement(f"sent {sent} {site.said}, but\n{result}")
         possible = list(_possible_rests(lifecycle))
-        assert possible[0].used == {q.name: resources(q.used) for q in result.quotas}
+        assert possible[0].used == {q.name: resources(q.used) for q in result.quotas}, result
         try:
             rest = site.rest(lambda found: found in possible)
         except Disagreement as error:
@@ -142,7 +143,6 @@ class Trial:
         tally["compared in full"] += 1
         tally["stalled or failed"] += bool(rest.unfinished or fails)
         tally["depend on the order"] += len(possible) > 1
-        tally["needed a recount"] += bool(site.recounts)
         if not (result.ok or rest.unfinished or fails or len(possible) > 1):
             self._compare_next_rollout(result, tally)
 
@@ -219,9 +219,9 @@ def run_one(admin, connection, seed):
     def attempt(version, is_first):
         site = Site(admin, connection, map(group_kind_of, (*version.objects, *version.neighbours)))
         site.kinds.add(JOB)
-        with TemporaryDirectory() as folder, node(admin, site.name):
+        with TemporaryDirectory() as folder, node(admin, site.name) as changes:
             trial = Trial(site, version, Path(folder))
-            result = trial.check()
+            result, since = trial.check(), len(changes)
             is_exact = is_first and not (result.unknowns or WORST_CASES & deploy.traits)
             try:
                 if is_exact:
@@ -230,7 +230,13 @@ def run_one(admin, connection, seed):
                     trial.prove_fit(result, is_exact)
             except AssertionError as error:
                 said = f"with {sorted(deploy.traits)}, {'' if is_first else 'fixed, '}{error}"
-                raise WrongFit(f"{said}\n{result}") if result.ok else Disagreement(said) from None
+                if result.ok:
+                    raise WrongFit(f"{said}\n{result}") from None
+                # A cluster that lets in too much can go further than was predicted.
+                if not any(passed_limits(changes, since, version.policies[-1])):
+                    raise Disagreement(said) from None
+                tally["create-delete-race: pods passed a limit"] += 1
+        tally["a stale charge stayed until a recount"] += bool(site.stale_charges)
         tally[result.answer if is_first else f"with a fix, {result.answer}"] += 1
         return result
 

@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 from base64 import b64encode
+from collections import Counter
 from contextlib import contextmanager, suppress
 from itertools import count
 from time import monotonic
@@ -17,9 +18,13 @@ from pytest_quota.errors import ApiError
 from pytest_quota.kube.informer import Informer
 from pytest_quota.kube.waiting import Wait
 from pytest_quota.model import kinds
-from pytest_quota.model.manifest import dig, items, merged, name_of
+from pytest_quota.model.context import Context
+from pytest_quota.model.manifest import dig, items, merged, name_of, ref_of
 from pytest_quota.model.quantity import quantity
+from pytest_quota.model.quota import Quota
 from pytest_quota.model.resources import resources
+from pytest_quota.model.rules import Rules
+from pytest_quota.model.workloads import CONTROLLER_REVISION, history_limit, owner_of
 
 from ..audit.tenant import Tenant
 from ..model.builders import pod, thing
@@ -29,6 +34,11 @@ NODES = 2
 MESH = {"mesh": "yes"}
 ON_OUR_NODES = {"nodeSelector": {"deploys": "yes"}, "tolerations": [{"operator": "Exists"}]}
 WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB)
+RECORDS = {
+    "Deployment": kinds.REPLICA_SET,
+    "StatefulSet": CONTROLLER_REVISION,
+    "DaemonSet": CONTROLLER_REVISION,
+}
 PATIENCE = 90
 QUIET = 1.5
 """How long a stalled state must last, while its controllers are made to retry."""
@@ -36,7 +46,11 @@ QUIET = 1.5
 
 @contextmanager
 def node(client, namespace):
+    """Yields each change of a pod, as the watch shows it."""
+    changes = []
+
     def on_change(change, stored):
+        changes.append((change, stored))
         if change == "ADDED":
             since = stored["metadata"]["creationTimestamp"]
             ready = [{"type": "Ready", "status": "True", "lastTransitionTime": since}]
@@ -47,9 +61,20 @@ def node(client, namespace):
 
     informer = Informer(client, kinds.POD, namespace, on_change)
     try:
-        yield
+        yield changes
     finally:
         informer.close()
+
+
+def passed_limits(changes, since, limit):
+    """The keys that a new pod took past their limit, which only a lost charge lets it do."""
+    context, held = Context(Rules.of()), {}
+    quota = Quota.read(limit, context)
+    for index, (change, stored) in enumerate(changes):
+        held[name_of(stored)] = None if change == "DELETED" else stored
+        if change == "ADDED" and index >= since:
+            used = quota.count(held.values(), context)
+            yield from (k for k in quota.charge(stored, context) if used[k] > quota.hard[k])
 
 
 @contextmanager
@@ -81,7 +106,9 @@ class Site(Tenant):
         super().__init__(admin)
         self.connection, self._ticks = connection, count()
         self.kinds = set(kinds)
-        self.recounts, self.said = 0, ""
+        self.said = ""
+        self.stale_charges = 0
+        """How often the namespace stood still on usage that a recount then corrected."""
 
     def until(self, look, expected=None):
         for _ in Wait(self.admin.transport, PATIENCE, pause=0.02, longest_pause=0.3):
@@ -131,7 +158,7 @@ class Site(Tenant):
 
     def rest(self, accepts):
         """Wait until the namespace stays in a state that is accepted, and return that."""
-        since, last, woken = monotonic(), None, monotonic()
+        since, last, woke_at = monotonic(), None, monotonic()
         for _ in Wait(self.admin.transport, PATIENCE, pause=0.2, longest_pause=0.7):
             found = Rest(self.used(), self.unfinished())
             if found != last:
@@ -139,14 +166,12 @@ class Site(Tenant):
             quiet = monotonic() - since
             if accepts(found) and quiet >= (QUIET if found.unfinished else 0):
                 return found
-            if found.unfinished and quiet > 0.3 and monotonic() - woken > 0.6:
-                woken = self.wake()
-            if quiet > 10 * QUIET and self.recounts < 2:  # Kubernetes' own races leave usage wrong
-                self.recounts += 1
+            if found.unfinished and quiet > 0.3 and monotonic() - woke_at > 0.6:
+                woke_at = self.wake()
+            if quiet > 10 * QUIET:  # Kubernetes' own races leave usage wrong for five minutes
                 self.recount()
+                self.stale_charges += self.used() != found.used
                 since = monotonic()
-            elif quiet > 10 * QUIET:
-                break
         sets = {name_of(each): each["spec"]["replicas"] for each in self.list(kinds.REPLICA_SET)}
         raise Disagreement(f"the cluster rests at {last}, with the ReplicaSets {sets}")
 
@@ -154,8 +179,17 @@ class Site(Tenant):
         self.rest(lambda found: not found.unfinished)
 
     def unfinished(self):
-        found = (each for kind in WORKLOADS if kind in self.kinds for each in self.list(kind))
-        return frozenset(f"{w['kind']}/{name_of(w)}" for w in found if not _has_finished(w))
+        """A controller trims its history only after it has reported its rollout as complete.
+
+        A rollout that starts in between needs one more ReplicaSet. If that is refused, the
+        Deployment never trims its history again.
+        """
+        found = [each for kind in WORKLOADS if kind in self.kinds for each in self.list(kind)]
+        done = [each for each in found if _has_finished(each)]
+        records = {RECORDS.get(each["kind"]) for each in done} - {None}
+        kept = Counter(owner_of(each) for kind in records for each in self.list(kind))
+        done = [each for each in done if kept[ref_of(each)] <= history_limit(each) + 1]
+        return frozenset(str(ref_of(each)) for each in found if each not in done)
 
     def wake(self):
         """Refused controllers back off for minutes. An edit makes them try again at once."""
