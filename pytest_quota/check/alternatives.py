@@ -16,8 +16,7 @@ from ..model.workloads import WORKLOADS, is_within, pod_of
 from ..simulation.cluster import ControllerId, Existing
 from ..simulation.parts import stub
 from ..simulation.webhooks import why_injected
-from .inputs import POLICIES, HelmRelease
-from .inputs.objects import InputObject
+from .inputs import POLICIES, HelmRelease, InputObject
 from .lifecycle import Lifecycle, with_neighbours
 from .plan import FRESH, DeployPlan, Doubt
 from .tools import possible_tools
@@ -43,10 +42,8 @@ def alternatives_to(lifecycle: Lifecycle) -> Alternatives:
         upgrade = plan.options.upgrade or not plan.live.keys().isdisjoint(plan.ids)
         owned = [each._replace(release=_owner(each)) for each in objects]
         inputs = plan.inputs._replace(releases=[HelmRelease("NAME", upgrade, objects[0].where)])
-        doubt = Doubt(
-            "unknown-tool", "Helm stores each revision in a Secret", "give --release NAME"
-        )
-        yield doubt, replace(plan, inputs=inputs).sending(owned)
+        text, how = "Helm stores each revision in a Secret", "give --release NAME"
+        yield Doubt("unknown-tool", text, how), replace(plan, inputs=inputs).sending(owned)
     for text, how, rendered in (each for each in plan.inputs.renderings if each.objects):
         others = [each for each in objects if each.release != rendered[0].release]
         yield Doubt("unknown-rendering", text, how), plan.sending([*others, *rendered])
@@ -56,10 +53,8 @@ def alternatives_to(lifecycle: Lifecycle) -> Alternatives:
     if injected := _idle_with_sidecars(lifecycle):
         text = "live CronJobs that have no pod now may get what a webhook adds to other pods"
         edited = plan.edited(lambda at, each: injected.get(at, each), present=True)
-        yield (
-            Doubt("unknown-injection", text, "check while they have a pod"),
-            with_neighbours(edited),
-        )
+        how = "check while they have a pod"
+        yield Doubt("unknown-injection", text, how), with_neighbours(edited)
     for kind, name in _possible_defaults(lifecycle):
         made = merged(stub(kinds.BUILT_IN[kind].api_version, kind.kind, name), _AS_DEFAULT[kind])
         present = plan.present._replace(cluster=[*plan.present.cluster, made])
@@ -117,16 +112,12 @@ def _possible_defaults(lifecycle: Lifecycle) -> list[Ref]:
     plan, classes, named = lifecycle.plan, lifecycle.at_rest.context.classes, set[Ref]()
     for quota, _ in lifecycle.at_rest.usages().values():
         keys = (key.partition(STORAGE_CLASS_KEY) for key in quota.hard)
-        named |= {
-            Ref(kinds.STORAGE_CLASS, name) for name, is_of_a_class, _ in keys if is_of_a_class
-        }
+        named |= {Ref(kinds.STORAGE_CLASS, name) for name, has_class, _ in keys if has_class}
         values = (n for s in quota.scopes if s.name == "PriorityClass" for n in s.values or ["any"])
         named |= {Ref(kinds.PRIORITY_CLASS, n) for n in values if not n.startswith("system-")}
     unread = {kind for _, kind in plan.present.unread}
     named = {ref for ref in named if ref not in classes or ref.group_kind in unread}
-    known = {
-        ref.group_kind for ref, c in classes.items() if is_within(_AS_DEFAULT.get(ref[0], c), c)
-    }
+    known = {kind for (kind, _), c in classes.items() if is_within(_AS_DEFAULT.get(kind, c), c)}
     known |= set() if plan.options.kube_context is None else _AS_DEFAULT.keys() - unread
     return sorted(ref for ref in named if ref.group_kind not in known)
 
@@ -135,9 +126,8 @@ def _reported_usage(lifecycle: Lifecycle) -> dict[str, Existing]:
     """An exported quota tells of usage beyond that of the objects that were exported with it."""
     stored: dict[str, list[Manifest]] = defaultdict(lambda: list(FRESH.objects))
     for action in (*lifecycle.sent, *lifecycle.exported):
-        stored[action.namespace] += [action.manifest] * bool(
-            dig(action.manifest, "metadata", "uid")
-        )
+        if dig(action.manifest, "metadata", "uid"):
+            stored[action.namespace].append(action.manifest)
     unseen: dict[str, dict[str, Resources]] = defaultdict(dict)
     for action in (a for a in lifecycle.sent if a.at.ref.group_kind == kinds.RESOURCE_QUOTA):
         quota = Quota.read(action.manifest, context := lifecycle.plan.context)

@@ -10,10 +10,10 @@ from .defects import flagged, watched
 from .describing import Description, findings_of
 from .finding import Finding
 from .lifecycle import Lifecycle, simulated, with_neighbours
+from .limits import sized
 from .notes import NOTHING_LIMITED
 from .plan import DeployPlan, Doubt
 from .result import CheckResult
-from .sizing import sized
 from .tools import likely_tools
 from .unknowns import unknowns_of
 
@@ -62,10 +62,8 @@ class Answer:
             again = simulated(plan)
             for each in self._open([*_findings(again), *unknowns_of(again)]):
                 if (each.rule, each.subject) not in seen:
-                    then = f"then {each.subject}: {each.text}".splitlines()[:2]
-                    yield lifecycle.plan.unknown(
-                        doubt._replace(text="\n  ".join([doubt.text, *then]))
-                    )
+                    then = "\n  ".join(f"then {each.subject}: {each.text}".splitlines()[:2])
+                    yield lifecycle.plan.unknown(doubt._replace(text=f"{doubt.text}\n  {then}"))
                     break
 
     def _reason(self, finding: Finding) -> str:
@@ -77,6 +75,5 @@ class Answer:
 
 
 def _findings(lifecycle: Lifecycle) -> Iterable[Finding]:
-    return (
-        findings_of(Description(lifecycle).result(), lifecycle.plan) if lifecycle.failures else ()
-    )
+    if lifecycle.failures:
+        yield from findings_of(Description(lifecycle).result(), lifecycle.plan)

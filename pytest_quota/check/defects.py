@@ -28,10 +28,8 @@ class _Watched(Rules):
 
 
 def watched(plan: DeployPlan) -> DeployPlan:
-    rules = plan.context.rules
-    return _under(
-        plan, _Watched(**{f.name: getattr(rules, f.name) for f in fields(rules) if f.init})
-    )
+    own = {each.name: getattr(plan.context.rules, each.name) for each in fields(Rules) if each.init}
+    return _under(plan, _Watched(**own))
 
 
 def flagged(result: CheckResult, plan: DeployPlan) -> CheckResult:
@@ -42,9 +40,8 @@ def flagged(result: CheckResult, plan: DeployPlan) -> CheckResult:
         return result
 
     def headlines(*defects: Defect) -> dict[object, str]:
-        return _headlines(
-            Description(simulated(_under(plan, rules.with_defects(*defects)))).result()
-        )
+        lifecycle = simulated(_under(plan, rules.with_defects(*defects)))
+        return _headlines(Description(lifecycle).result())
 
     released, correct = _headlines(result), headlines()
     changed = {key for key in released if released[key] != correct.get(key)}

@@ -8,16 +8,15 @@ from ..model import kinds
 from ..model.admission import malformed
 from ..model.errors import NotModelled
 from ..model.manifest import Manifest, dig, group_kind_of
-from ..model.verdict import Admitted, Cause, Verdict
-from ..simulation.cluster import ControllerId, SimulatedCluster
-from ..simulation.moves import surged
-from ..simulation.parts import Requested
-from ..simulation.settling import Contention, settle
-from .obstacles import Obstacle, RefusedWrite, Stuck, stuck_in
+from ..model.verdict import Admitted, Verdict
+from ..simulation.cluster import ControllerId, SimulatedCluster, Written
+from ..simulation.moves import Obstacle, surged
+from ..simulation.settling import Contention, Stuck, settle, stuck_in
 from .plan import FRESH, DeployPlan
-from .tools.stages import SENDING, Intent, Stage, ToolWrite
-from .writes import Written, lack, write
+from .stages import SENDING, Intent, Stage, ToolWrite
+from .writes import RefusedWrite, refused, write
 
+PODS_AND_CLAIMS = (kinds.POD, kinds.VOLUME_CLAIM)
 _SECONDS = 60
 """A finished Job that is kept for no more seconds than this is gone once the deploy is over."""
 
@@ -35,8 +34,6 @@ class Deploy:
         self.stuck: dict[ControllerId, Stuck] = {}
         """The controllers that are refused now. A later stage may yet make room for them."""
         self.contentions: list[Contention] = []
-        self.varying: set[str] = set()
-        """The namespaces whose LimitRanges gave an object defaults at random."""
         self.recreated: set[int | None] = set()
         """The places of the objects that had to be deleted first."""
         self.not_modelled: dict[int, str] = {}
@@ -65,12 +62,11 @@ class Deploy:
             self._expire(action)
 
     def open(self, *namespaces: str) -> None:
-        for namespace in (
-            each for each in namespaces if each and each not in self.cluster.namespaces
-        ):
-            contents = self._plan.present.namespaces.get(namespace, FRESH)
-            objects = [*contents.objects, *self._exported[namespace]]
-            self.cluster = self.cluster.opened(namespace, contents._replace(objects=objects))
+        for name in namespaces:
+            if name and name not in self.cluster.namespaces:
+                contents = self._plan.present.namespaces.get(name, FRESH)
+                objects = [*contents.objects, *self._exported[name]]
+                self.cluster = self.cluster.opened(name, contents._replace(objects=objects))
 
     def settle(self) -> None:
         self.cluster, contentions = settle(self.cluster)
@@ -78,8 +74,8 @@ class Deploy:
         failed = {each.at for each in self.failures if isinstance(each, Stuck)}
         for stuck in stuck_in(contentions):
             if stuck.at not in failed:
-                race = stuck.race or (earlier[stuck.at].race if stuck.at in earlier else None)
-                self.stuck[stuck.at] = replace(stuck, race=race)
+                race = earlier[stuck.at].race if stuck.at in earlier else None
+                self.stuck[stuck.at] = replace(stuck, earlier=race)
         self.contentions += contentions
 
     def _stage(self, stage: Stage) -> list[RefusedWrite]:
@@ -91,8 +87,7 @@ class Deploy:
             calm = self.cluster, self.stuck, self.contentions
             (self.cluster, self.stuck), self.contentions = start, self.contentions[:known]
             raced, more = self._send(stage, keep_up=True)
-            refused = {each.place for each in refusals}
-            if lost := {each.place for each in more} - refused:
+            if lost := {each.place for each in more} - {each.place for each in refusals}:
                 refusals = [replace(each, is_raced=each.place in lost) for each in more]
                 verdicts = {
                     p: v + (verdicts.get(p, []) if p in lost else []) for p, v in raced.items()
@@ -118,18 +113,12 @@ class Deploy:
                 verdicts[action.place] = written.verdicts
             if written.is_recreated:
                 self.recreated.add(action.place)
-            if written.defaults_vary:
-                self.varying.add(action.namespace)
-            if refusal := written.refusal:
-                requested = Requested("", action.manifest)
-                is_room = refusal.cause is Cause.EXCEEDED
-                sent, needs = lack(before, action) if is_room else (action.manifest, {})
-                common = action.at, before, requested, sent, refusal, needs, stage.title
-                refusals.append(RefusedWrite(*common, action.place))
+            if written.refusal:
+                refusals.append(refused(before, action, written.refusal, stage.title))
                 if stage.stops_at_refusal:
                     break
-            elif keep_up and self.cluster.controller(at := action.at):
-                self.cluster = surged(self.cluster, at)
+            elif keep_up and self.cluster.has_controller(action.at):
+                self.cluster = surged(self.cluster, action.at)
         return verdicts, refusals
 
     def _write(self, action: ToolWrite) -> Written:
@@ -145,12 +134,12 @@ class Deploy:
     def _expire(self, action: ToolWrite) -> None:
         if action.intent in SENDING and group_kind_of(action.manifest) == kinds.JOB:
             lifetime = dig(action.manifest, "spec", "ttlSecondsAfterFinished")
-            job, is_stuck = self.cluster.controller(action.at), action.at in self.cluster.busy
-            if job and job.replicas and not is_stuck and lifetime in range(_SECONDS + 1):
+            is_idle = self.cluster.has_controller(action.at) and action.at not in self.cluster.busy
+            has_run = is_idle and self.cluster.controller(action.at).replicas
+            if has_run and lifetime in range(_SECONDS + 1):
                 self.cluster = write(self.cluster, action.to(Intent.DELETE)).cluster
 
 
 def _can_lose_a_race(action: ToolWrite) -> bool:
     """Controllers create such objects too, and unlike them a tool does not try again."""
-    is_shared = group_kind_of(action.manifest) in (kinds.POD, kinds.VOLUME_CLAIM)
-    return is_shared and action.intent in SENDING
+    return action.intent in SENDING and group_kind_of(action.manifest) in PODS_AND_CLAIMS

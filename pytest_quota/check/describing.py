@@ -4,27 +4,27 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..model import kinds
-from ..model.resources import Resources, as_text, largest, total
+from ..model.resources import COMPUTE, Resources, as_text, is_hugepages, largest, total
 from ..model.rollout import RolloutOutcome
 from ..model.verdict import Refusal
 from ..simulation.admission import Admission
 from ..simulation.cluster import ControllerId
 from ..simulation.controller import Controller
-from ..simulation.forecast import forecast, has_rollout
-from ..simulation.moves import peaks_of
-from ..simulation.parts import POD_SLOT
+from ..simulation.forecast import forecast
+from ..simulation.moves import Obstacle, peaks_of, surging
+from ..simulation.parts import Requested, Stored
+from ..simulation.settling import Stuck
 from . import explaining
-from .costs import cost_of, is_limited, shown
 from .finding import Finding, title_of
 from .fixes import own_fixes
 from .inputs import POLICIES
 from .lifecycle import Lifecycle, Moment
 from .limits import more_quota
 from .notes import notes_on
-from .obstacles import Obstacle, RefusedWrite, Stuck
 from .plan import DeployPlan
 from .result import CheckResult, Explained, ObjectResult, QuotaStatus, Shortfall, Workload
-from .tools.stages import RELEASE
+from .stages import RELEASE
+from .writes import RefusedWrite
 
 _MOST_REPEATED = 10
 """A fix that raises more quotas than this is not repeated beside each finding."""
@@ -36,7 +36,7 @@ class Description:
         self._refused = {f.place: f for f in reversed(failures) if isinstance(f, RefusedWrite)}
         self._stalls: dict[ControllerId, Stuck] = {}
         for each in (o for m in Moment if m is not Moment.HISTORY for o in lifecycle.obstacles(m)):
-            if isinstance(each, Stuck) and (each.is_rollout or _is_midway(each)):
+            if isinstance(each, Stuck) and each.stalls_a_rollout:
                 self._stalls.setdefault(each.at, each)
         first = (each for _, each in lifecycle.failures.values())
         lacks_room = with_fixes and any(each.needs for each in (*first, *failures))
@@ -45,7 +45,6 @@ class Description:
 
     def result(self) -> CheckResult:
         lifecycle = self._lifecycle
-        limited = is_limited(lifecycle)
         listed = (at for at in lifecycle.own if at in lifecycle.places or at in lifecycle.failures)
         return CheckResult(
             str(lifecycle.plan.context.rules.release),
@@ -53,10 +52,10 @@ class Description:
             tuple(self._quotas()),
             tuple(self._workload(at, c) for at in listed if (c := lifecycle.own[at]).fresh.pod),
             tuple(self._shortfalls()),
-            tuple(dict.fromkeys(notes_on(lifecycle, limited))),
+            tuple(dict.fromkeys(notes_on(lifecycle))),
             tool=lifecycle.plan.tool,
             fixes=(self._limits,) if self._limits and self._cures_all else (),
-            limited=limited,
+            limited=lifecycle.is_limited,
         )
 
     def _explanation(self, at: ControllerId, obstacle: Obstacle | None) -> dict[str, Any]:
@@ -73,7 +72,7 @@ class Description:
     def _verdicts(self) -> Iterator[ObjectResult]:
         lifecycle = self._lifecycle
         for place, (manifest, where, malformed, *_) in enumerate(lifecycle.plan.inputs.objects):
-            action, kind = lifecycle.actions[place], lifecycle.plan.context.kinds.of(manifest)
+            action, kind = lifecycle.plan.actions[place], lifecycle.plan.context.kinds.of(manifest)
             names = kind.name, action.namespace, (name := _written_name(action.at))
             answers = lifecycle.deploy.verdicts.get(place, [])
             words = (
@@ -93,7 +92,11 @@ class Description:
 
     def _quotas(self) -> Iterator[QuotaStatus]:
         lifecycle = self._lifecycle
-        at_most, until_recount = lifecycle.busiest.usages(), lifecycle.until_recount
+        crons = [at for at in lifecycle.own if at.ref.group_kind == kinds.CRON_JOB]
+        at_most, until_recount = (
+            surging(lifecycle.at_maximum, crons).usages(),
+            lifecycle.until_recount,
+        )
         for at, (quota, used) in lifecycle.at_rest.usages().items():
             kind = (kinds.RESOURCE_QUOTA if at.namespace else kinds.CLUSTER_QUOTA).kind
             seen = used if until_recount[at] == lifecycle.recounted[at] else until_recount[at].used
@@ -108,24 +111,21 @@ class Description:
                     *(at.ref.group_kind.kind, at.namespace, _written_name(at)),
                     *explaining.progress(obstacle),
                     obstacle.when,
-                    explaining.message(obstacle),
+                    obstacle.message,
                     piles_up=moment is Moment.HISTORY,
                     **self._explanation(at, obstacle),
                 )
 
     def _workload(self, at: ControllerId, controller: Controller) -> Workload:
         lifecycle = self._lifecycle
-        admission = lifecycle.at_rest.namespaces[at.namespace].admission
-        grown = lifecycle.at_maximum.controller(at) or controller
+        admission, grown = lifecycle.at_rest.admission(at), lifecycle.at_maximum.controller(at)
         is_due = at.ref.group_kind != kinds.CRON_JOB
         replicas = controller.replicas if is_due else 0
-        pod = cost_of(controller.fresh.pod, admission)
+        pod = _cost(admission, controller.fresh.pod)
         own_claims = (template.requested for template in controller.claim_templates)
-        claims = total(
-            *(cost_of(c, admission) for c in (*controller.fresh.pod_claims, *own_claims))
-        )
-        steady = _times(total(pod, claims) if claims else pod, replicas)
-        peak = total(self._peak(at, grown, pod, admission), _times(claims, grown.replicas))
+        claims = _cost(admission, *controller.fresh.pod_claims, *own_claims)
+        steady = _times(total(pod, claims), replicas)
+        peak = total(self._peak(at, grown, pod), _times(claims, grown.replicas))
 
         outcome, reason = None, ""
         stall = self._stalls.get(at)
@@ -133,7 +133,7 @@ class Description:
             contention, when = (stall.contention, stall.when) if stall else lifecycle.slowed[at]
             outcome, reason, _ = forecast(contention, at)
             reason = f"{when}, {reason}" if when else reason
-        elif has_rollout(controller):
+        elif controller.has_rollout:
             outcome = RolloutOutcome.COMPLETES
         return Workload(
             *(at.ref.group_kind.kind, at.namespace, _written_name(at)),
@@ -144,18 +144,16 @@ class Description:
             **self._explanation(at, stall),
         )
 
-    def _peak(
-        self, at: ControllerId, grown: Controller, pod: Resources, admission: Admission
-    ) -> Resources:
+    def _peak(self, at: ControllerId, grown: Controller, pod: Resources) -> Resources:
         """Of its next rollout, or of this one if that is dearer."""
-        if not has_rollout(grown):
+        if not grown.has_rollout:
             return _times(pod, grown.replicas)
         peak = _times(pod, max(map(sum, peaks_of(grown.rolled()))))
-        before = self._lifecycle.before.controller(at)
-        if not before or before.revisions[-1:] == grown.revisions[-1:]:
+        before, admission = self._lifecycle.before, self._lifecycle.at_rest.admission(at)
+        live = before.controller(at) if before.has_controller(at) else grown
+        if live.revisions[-1:] == grown.revisions[-1:]:
             return peak
-        pods = (stored for stored, _ in before.holdings() if stored.slot == POD_SLOT)
-        old = largest(*(shown(admission.usage(stored)) for stored in pods))
+        old = largest(*(_shown(admission, stored) for stored, _ in live.pods()))
         peaks = peaks_of(self._lifecycle.own[at].rolled())
         return largest(peak, *(total(_times(old, m.old), _times(pod, m.new)) for m in peaks))
 
@@ -179,10 +177,17 @@ def _rule(problem: Explained) -> str:
     return "object-refused" if isinstance(problem, ObjectResult) else "rollout-stalls"
 
 
-def _is_midway(stuck: Stuck) -> bool:
-    """Whether the deploy itself started a rollout that cannot finish."""
-    controller = stuck.blocked.controller
-    return controller.rolls and bool(controller.old_pods)
+def _cost(admission: Admission, *objects: Requested | None) -> Resources:
+    return total(*(_shown(admission, admission.review(each).stored) for each in objects if each))
+
+
+def _shown(admission: Admission, stored: Stored) -> Resources:
+    """Its usage, without the keys that repeat another."""
+    return {
+        key: amount
+        for key, amount in admission.usage(stored).items()
+        if not (key in COMPUTE or is_hugepages(key) or key.startswith("count/"))
+    }
 
 
 def _written_name(at: ControllerId) -> str:

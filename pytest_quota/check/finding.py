@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from ..text import lines
@@ -56,12 +55,6 @@ def message_of(finding: Finding) -> str:
     head = "cannot tell" if finding.settled_by else ""
     text = ": ".join(filter(None, (finding.subject, head, finding.text)))
     return lines([*text.split("\n"), *[f"  to settle it: {finding.settled_by}"] * bool(head)])
-
-
-def path_of(finding: Finding) -> Path:
-    """From the working directory if it lies within, as CI systems match paths to the checkout."""
-    path, here = Path(finding.file).resolve(), Path.cwd().resolve()
-    return path.relative_to(here) if path.is_relative_to(here) else path
 
 
 def title_of(kind: str, namespace: str, name: str) -> str:

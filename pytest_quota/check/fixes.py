@@ -17,14 +17,14 @@ from ..model.verdict import Cause
 from ..model.workloads import history_field, history_limit
 from ..simulation.cluster import ControllerId
 from ..simulation.controller import Controller
-from .costs import side_and_name
+from ..simulation.moves import Obstacle
+from .explaining import side_and_name
 from .lifecycle import Lifecycle, Moment, simulated
-from .obstacles import Obstacle
 from .options import MOST_REVISIONS
 from .plan import DeployPlan
 from .result import Fix
+from .stages import RELEASE
 from .tools import argo, helm
-from .tools.stages import RELEASE
 
 MOST_OBJECTS = 600
 """Trying a change costs a whole simulation, so the more objects, the fewer are given advice."""
@@ -38,7 +38,7 @@ _Change = tuple[Fix, DeployPlan]
 
 def own_fixes(lifecycle: Lifecycle) -> dict[ControllerId, list[Fix]]:
     subjects = list(dict.fromkeys((*lifecycle.failures, *lifecycle.slowed)))
-    advised = subjects[: MOST_OBJECTS // (len(lifecycle.actions) + len(lifecycle.own))]
+    advised = subjects[: MOST_OBJECTS // (len(lifecycle.plan.actions) + len(lifecycle.own))]
     return {at: list(filter(None, _Advice(lifecycle, at).fixes())) for at in advised}
 
 
@@ -57,7 +57,7 @@ class _Advice:
             yield self._mildest(shorter, lambda n: self._with(f"--history-max {n}", history_max=n))
         elif place is None:
             return
-        elif self._piles_up and lifecycle.actions[place].is_renamed:
+        elif self._piles_up and lifecycle.plan.actions[place].is_renamed:
             yield self._tried(self._with("--prune", prune=True)) or self._deleted_hook()
         elif self._piles_up and controller:
             field = history_field(at.ref.group_kind)
@@ -170,8 +170,8 @@ def _other_figures(
     obstacle: Obstacle, own: pods.Demand, percent: int
 ) -> Iterator[tuple[tuple[str, str], Quantity]]:
     """For one container: a share of its own, a share of the quota's, or what LimitRanges allow."""
-    namespace, cause = obstacle.cluster.namespaces[obstacle.at.namespace], obstacle.refusal.cause
-    hard = {key: n for q in namespace.admission.quotas.values() for key, n in q.hard.items()}
+    admission, cause = obstacle.cluster.admission(obstacle.at), obstacle.refusal.cause
+    hard = {key: n for q in admission.quotas.values() for key, n in q.hard.items()}
     for key in (each for each in hard if each in obstacle.said):
         side, name = side_and_name(key)
         has, request = getattr(own, side).get(name), own.requests.get(name, ZERO)
@@ -181,7 +181,7 @@ def _other_figures(
                 yield ("requests", name), less
         elif name in COMPUTE and not has and cause is Cause.MUST_SPECIFY:
             yield (side, name), max(request, _share(hard[key], percent, name))
-    bounds = [item for each in namespace.state.all_of(kinds.LIMIT_RANGE) for item in items_of(each)]
+    bounds = [item for each in admission.ranges for item in items_of(each)]
     for name, amount in (own.limits | own.requests).items():
         if name in obstacle.said and cause in (Cause.LIMIT_RANGE, Cause.INVALID):
             for item in (each for each in bounds if each.type == "Container"):

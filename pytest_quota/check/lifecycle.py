@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum, auto
 from functools import cached_property, reduce
 from itertools import chain
 
+from rpds import HashTrieSet
+
 from ..model import kinds
-from ..model.manifest import Manifest, Ref
-from ..model.rollout import Rollout
+from ..model.manifest import Manifest, Ref, group_kind_of, ref_of
+from ..model.state import NamespaceState
 from ..model.workloads import WORKLOADS, owner_of, pod_of
 from ..simulation.adoption import has_controller
 from ..simulation.cluster import ControllerId, SimulatedCluster
 from ..simulation.controller import Controller
-from ..simulation.forecast import has_rollout, is_slowed, next_rollout
-from ..simulation.moves import aged, surged
-from ..simulation.parts import POD_SLOT
-from ..simulation.settling import Contention, settle
+from ..simulation.forecast import is_slowed, next_rollout
+from ..simulation.moves import Obstacle, aged, surging
+from ..simulation.parts import stub
+from ..simulation.settling import Contention, Stuck, settle, stuck_in
 from ..text import counted
-from .deploy import Deploy
-from .inputs import Inputs
-from .obstacles import Obstacle, Stuck, stuck_in
+from .deploy import PODS_AND_CLAIMS, Deploy
+from .inputs import POLICIES, Inputs
 from .plan import FOREVER, DeployPlan
+from .stages import Stage, ToolWrite
 from .tools import has_policies_out_of_turn, tools_of
-from .tools.stages import Intent, Stage, ToolWrite
 
 _RENEWED = "once all have today's defaults"
 
@@ -65,25 +65,19 @@ def with_neighbours(plan: DeployPlan) -> DeployPlan:
 
 class Lifecycle:
     def __init__(self, plan: DeployPlan) -> None:
-        self.plan, objects = plan, plan.inputs.objects
-        self.actions = [
-            ToolWrite(Intent.APPLY, at.namespace, each.manifest, place, each.is_renamed)
-            for place, (at, each) in enumerate(zip(plan.ids, objects, strict=True))
-        ]
+        self.plan = plan
         self.places = {at: place for place, at in enumerate(plan.ids)}
-        owners = {action.at for action in self.actions if has_controller(action.manifest)}
-        self.exported = [
-            action
-            for action, given in zip(self.actions, objects, strict=True)
-            if (action.namespace, owner_of(action.manifest)) in owners and not given.malformed
-        ]
+        owners = {action.at for action in plan.actions if has_controller(action.manifest)}
+        self.exported = [a for a in plan.readable if (a.namespace, owner_of(a.manifest)) in owners]
         """Objects that their owner's controller has made. They exist already, and are not sent."""
         unsent = {action.place for action in self.exported}
-        self.tools = list(tools_of(plan, [a for a in self.actions if a.place not in unsent]))
+        self.tools = list(tools_of(plan, [a for a in plan.actions if a.place not in unsent]))
         self.slowed: dict[ControllerId, tuple[Contention, str]] = {}
         self.undecided = False
         """Whether controllers finished in all orders that were tried, of too many to try all."""
-        start = SimulatedCluster.of(plan.context, plan.present.elsewhere, plan.options.nodes)
+        start = SimulatedCluster(
+            NamespaceState(plan.context), plan.present.elsewhere, plan.options.nodes
+        )
         self.before = reduce(SimulatedCluster.put, plan.present.cluster, start)
         """With the policies in force, but before any workload is written."""
         self.deploy = Deploy(plan, self.before, self.exported)
@@ -91,9 +85,8 @@ class Lifecycle:
         self.at_rest = self.deploy.cluster
         self.own = {
             at: controller
-            for at in dict.fromkeys((*self.places, *plan.live))
-            if (controller := self.at_rest.controller(at))
-            if at in self.places or controller.fresh.pod
+            for at in filter(self.at_rest.has_controller, self.places | plan.live)
+            if (controller := self.at_rest.controller(at)).fresh.pod or at in self.places
         }
         """The controllers of the input's objects, and of the other live workloads."""
         self._note(self.deploy.contentions, "")
@@ -122,37 +115,41 @@ class Lifecycle:
         later = (stage for tool in self.tools for stage in tool.next_stages(self.at_rest))
         places = {*self.deploy.verdicts, *(each.place for stage in later for each in stage.actions)}
         places -= self.deploy.not_modelled.keys()
-        pairs = zip(self.actions, self.plan.inputs.objects, strict=True)
-        return [
-            a for a, given in pairs if a.place in places and a.namespace and not given.malformed
-        ]
+        return [each for each in self.plan.readable if each.place in places and each.namespace]
+
+    @cached_property
+    def is_limited(self) -> bool:
+        """Whether any quota or LimitRange applies to anything."""
+        plan, subjects = self.plan, [(each.at, each.manifest) for each in self.sent]
+        if any(at.ref.group_kind in POLICIES for at in plan.ids):  # which may be for what runs
+            subjects += ((at, each.owner) for at, each in self.own.items())
+        if plan.tool == "helm" and plan.inputs.releases:
+            secret = stub("v1", "Secret", "")
+            subjects.append((ControllerId(plan.namespace, ref_of(secret)), secret))
+        for at, manifest in (each for each in subjects if each[0].ref.group_kind not in POLICIES):
+            namespace = self.at_rest.namespaces[at.namespace]
+            admission = namespace.admission
+            for made in namespace.created_by(manifest) if admission.has_policies else ():
+                is_ranged = admission.ranges and group_kind_of(made.manifest) in PODS_AND_CLAIMS
+                if is_ranged or admission.selects(made.manifest):
+                    return True
+        return False
 
     @property
     def at_maximum(self) -> SimulatedCluster:
         return self._grown[0]
 
-    @property
-    def oldest(self) -> SimulatedCluster:
-        """At the maximum, and with all the history that is kept."""
-        return self._after(FOREVER)
-
-    @cached_property
-    def busiest(self) -> SimulatedCluster:
-        """At the maximum, and with every CronJob running, as far as they fit."""
-        crons = [at for at in self.own if at.ref.group_kind == kinds.CRON_JOB]
-        return reduce(surged, crons, _rolled(self.at_maximum, crons))
-
     @cached_property
     def surging(self) -> SimulatedCluster:
         """At the first step of a rollout of each of the input's workloads."""
-        rolling = [at for at, each in self.own.items() if at in self.places and has_rollout(each)]
-        return reduce(surged, rolling, _rolled(self.at_rest, rolling))
+        rolling = [at for at, each in self.own.items() if at in self.places and each.has_rollout]
+        return surging(self.at_rest, rolling)
 
     def dated(self, obstacle: Obstacle) -> Obstacle:
         """One that history causes, as it is when it is first met."""
 
         def met(rollouts: int) -> Obstacle | None:
-            found = self._next(self._after(rollouts), "", self.own.keys() & {obstacle.at})
+            found = self._next(self.after(rollouts), "", self.own.keys() & {obstacle.at})
             return next((each for each in found if each.at == obstacle.at), None)
 
         most = next(2**power for power in range(32) if met(2**power))
@@ -170,8 +167,8 @@ class Lifecycle:
             at: each
             for name in sorted(cluster.namespaces)
             for each in cluster.namespaces[name].state.all_of(kinds.AUTOSCALER)
-            if (at := target_of(name, each)) and (controller := cluster.controller(at))
-            if controller.replicas
+            if (at := target_of(name, each)) and cluster.has_controller(at)
+            if cluster.controller(at).replicas
         }
 
     @cached_property
@@ -180,9 +177,7 @@ class Lifecycle:
 
         def placement(daemon_set: Manifest) -> list[object]:
             spec = pod_of(daemon_set)["spec"]
-            return [
-                spec.get(field) or None for field in ("nodeSelector", "affinity", "tolerations")
-            ]
+            return [spec.get(key) or None for key in ("nodeSelector", "affinity", "tolerations")]
 
         return {
             at: each
@@ -208,7 +203,7 @@ class Lifecycle:
                 return self.deploy.obstacles
             case Moment.NEXT:
                 new = (at for at, each in self.uncounted.items() if not each.replicas)
-                single = (settle(_scaled(rest, at, 1), [at]).contentions for at in new)
+                single = (settle(rest.scaled(at, 1), [at])[1] for at in new)
                 stuck = stuck_in(chain(*single), "on even one node")
                 return [*self._next(rest, "", subjects, noting=True), *stuck]
             case Moment.GROWTH:
@@ -216,10 +211,10 @@ class Lifecycle:
             case Moment.MAXIMUM if self.at_maximum is not rest:
                 when = "with every autoscaler at its maximum"
                 return self._next(self.at_maximum, when, subjects, noting=True)
-            case Moment.HISTORY if self.oldest is not self.at_maximum:
-                return self._next(self.oldest, "in the end", subjects)
+            case Moment.HISTORY if self.after(FOREVER) is not self.at_maximum:
+                return self._next(self.after(FOREVER), "in the end", subjects)
             case Moment.RENEWAL if repriced := self._repriced(subjects):
-                renewed, contentions = settle(_rolled(self.at_maximum, repriced), repriced)
+                renewed, contentions = settle(self.at_maximum.rolled(repriced), repriced)
                 self._note(contentions, _RENEWED if len(repriced) > 1 else None)
                 stuck = stuck_in(contentions, _RENEWED, True)
                 # A rollout adds to the history too, so those that it stops are not reported twice.
@@ -236,7 +231,7 @@ class Lifecycle:
             if turn == 1 and not plan.options.in_order:  # what is in no namespace came first
                 deploy.open(*namespaces)
                 self.before = deploy.cluster
-            deploy.run(tool.stages(deploy.cluster))
+            deploy.run(list(tool.stages(deploy.cluster)))
         deploy.open(*namespaces)
         self.until_recount = deploy.cluster.usages()
         stale = [name for name, each in deploy.cluster.namespaces.items() if each.state.stale]
@@ -244,8 +239,8 @@ class Lifecycle:
         self.recounted = deploy.cluster.usages()
         for at, spec in ((at, each["spec"]) for at, each in self.autoscalers.items()):
             least, most = spec.get("minReplicas") or 1, spec["maxReplicas"]
-            replicas = deploy.cluster.namespaces[at.namespace].controllers[at.ref].replicas
-            deploy.cluster = _scaled(deploy.cluster, at, min(max(replicas, least), most))
+            replicas = deploy.cluster.controller(at).replicas
+            deploy.cluster = deploy.cluster.scaled(at, min(max(replicas, least), most))
         if stale or deploy.cluster.busy:
             deploy.settle()
 
@@ -254,7 +249,7 @@ class Lifecycle:
         cluster = self.at_rest
         for at, autoscaler in self.autoscalers.items():
             if self._counts(at, Moment.GROWTH):
-                cluster = _scaled(cluster, at, autoscaler["spec"]["maxReplicas"])
+                cluster = cluster.scaled(at, autoscaler["spec"]["maxReplicas"])
         if cluster is self.at_rest:
             return cluster, []
         cluster, contentions = settle(cluster)
@@ -270,8 +265,8 @@ class Lifecycle:
     ) -> list[Obstacle]:
         found: list[Obstacle] = []
         for at in subjects:
-            runs = at.ref.group_kind == kinds.CRON_JOB and self.own[at].replicas
-            if (runs or has_rollout(self.own[at])) and (contention := next_rollout(cluster, at)):
+            runs = at.ref.group_kind == kinds.CRON_JOB
+            if self.own[at].runs_again and (contention := next_rollout(cluster, at)):
                 found += stuck_in([contention], when or ("when it runs" if runs else ""), not runs)
                 self._note([contention], when if noting else None)
         for tool in self.tools:
@@ -284,31 +279,27 @@ class Lifecycle:
     def _run(self, stages: Sequence[Stage], cluster: SimulatedCluster) -> Deploy | None:
         if not any(stage.actions for stage in stages):
             return None
-        again = Deploy(self.plan, cluster.with_empty_queue())
+        # The controllers that are refused now are left out, since they have been reported.
+        again = Deploy(self.plan, cluster._replace(busy=HashTrieSet()))
         again.run(stages)
         return again
 
     def _repriced(self, among: list[ControllerId]) -> list[ControllerId]:
         """The workloads whose pods were made under other defaults than today's."""
         cluster = self.at_maximum
-        return [
-            at
-            for at in (among if self.plan.live or self.exported else ())
-            if (controller := cluster.controller(at)) and controller.rolls
-            if at not in cluster.busy and _has_old_defaults(cluster, at, controller)
-        ]
+        among = among if self.plan.live or self.exported else []
+        return [at for at in among if at not in cluster.busy and _has_old_defaults(cluster, at)]
 
-    def _after(self, rollouts: int) -> SimulatedCluster:
+    def after(self, rollouts: int) -> SimulatedCluster:
+        """At the maximum, and with the history that is kept of so many rollouts."""
         if rollouts not in self._aged:
             cluster = self.at_maximum
-            changed: dict[str, dict[Ref, Controller]] = defaultdict(dict)
-            for name, ref in self._subjects(Moment.HISTORY):
-                namespace = cluster.namespaces[name]
-                young = namespace.controllers[ref]
-                if (old := aged(young, namespace.admission, rollouts)) is not young:
-                    changed[name][ref] = old
-            for name, controllers in changed.items():
-                cluster = cluster.with_controllers(name, controllers)
+            changed = {
+                at: old
+                for at in self._subjects(Moment.HISTORY)
+                if (old := aged(cluster.controller(at), cluster.admission(at), rollouts))
+            }
+            cluster = cluster.with_controllers(changed)
             for tool in self.tools if rollouts else ():
                 # The first upgrade's hooks may leave objects that an install does not.
                 first, more = self._run(tool.next_stages(cluster), cluster), rollouts
@@ -334,24 +325,8 @@ def target_of(namespace: str, autoscaler: Manifest) -> ControllerId | None:
     return next((ControllerId(namespace, Ref(kind, target["name"])) for kind in found), None)
 
 
-def _rolled(cluster: SimulatedCluster, together: Iterable[ControllerId]) -> SimulatedCluster:
-    for at in together:
-        cluster = cluster.enqueued(
-            at, cluster.namespaces[at.namespace].controllers[at.ref].rolled()
-        )
-    return cluster
-
-
-def _scaled(cluster: SimulatedCluster, at: ControllerId, replicas: int) -> SimulatedCluster:
-    controller = cluster.namespaces[at.namespace].controllers[at.ref]
-    if replicas == controller.replicas:
-        return cluster
-    pace = Rollout.read(controller.owner, cluster.context.rules, replicas)
-    return cluster.enqueued(at, controller.scaled(pace))
-
-
-def _has_old_defaults(cluster: SimulatedCluster, at: ControllerId, controller: Controller) -> bool:
-    admission = cluster.namespaces[at.namespace].admission
-    new = admission.admitted(controller.fresh.pod) if controller.fresh.pod else None
-    held = (stored for stored, _ in controller.holdings() if stored.slot == POD_SLOT)
-    return bool(new and any(admission.charge(each) != admission.charge(new) for each in held))
+def _has_old_defaults(cluster: SimulatedCluster, at: ControllerId) -> bool:
+    controller, admission = cluster.controller(at), cluster.admission(at)
+    new = controller.rolls and controller.fresh.pod and admission.admitted(controller.fresh.pod)
+    charges = (admission.charge(stored) for stored, _ in controller.pods())
+    return bool(new and any(each != admission.charge(new) for each in charges))

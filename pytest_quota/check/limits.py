@@ -5,39 +5,47 @@ to those figures until one passes.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
+from ..documents import Position
 from ..model import kinds
+from ..model.devices import DEVICE_CLASS_KEY
 from ..model.errors import NotModelled
-from ..model.manifest import Manifest, merged
+from ..model.manifest import Manifest, Ref, merged
 from ..model.quantity import ZERO, Quantity, quantity
-from ..model.quota import QuotaUsage
+from ..model.quota import Quota, QuotaUsage, unspecified
 from ..model.resources import Resources, as_pairs, as_text
+from ..model.usage import usage
 from ..simulation.admission import Charge, Limit, QuotaId
 from ..simulation.cluster import ControllerId
+from ..simulation.moves import Obstacle
+from ..simulation.parts import stub
+from ..simulation.settling import Stuck
+from .inputs import InputObject
 from .lifecycle import Lifecycle, Moment, simulated, with_neighbours
-from .obstacles import Obstacle, Stuck
 from .plan import FOREVER, DeployPlan
 from .result import Fix
 
 Limits = dict[Limit, Quantity]
 
-COPIES = 10
+_COPIES = 10
 """No limit is enough for what piles up without end, so there is room for so many old copies."""
 _NO_LIMIT = quantity("1P")
 _CAREFUL_ROUNDS = 12
 """After these, limits are raised by ever larger steps, and may end above the lowest."""
 _MOST_ROUNDS = 40
+_AMOUNTS = ("requests.", "limits.")
+_COUNTS = ("pods", "persistentvolumeclaims", "services.loadbalancers", "services.nodeports")
 
 
 def more_quota(lifecycle: Lifecycle) -> tuple[Fix | None, bool]:
     """One set of limits under which nothing lacks room, and whether that leaves no finding."""
     with suppress(NotModelled):  # which the deploy may reach under other limits
-        if (found := sufficient(lifecycle.plan, {}, lasting_usage(lifecycle))) and found[0]:
+        if (found := _sufficient(lifecycle.plan, {}, _lasting_usage(lifecycle))) and found[0]:
             quotas = _by_quota(found[0])
             several = len({at.namespace for at in quotas} - {""}) > 1
             names = {at: "/".join(at).lstrip("/") if several else at.name for at in quotas}
@@ -48,7 +56,56 @@ def more_quota(lifecycle: Lifecycle) -> tuple[Fix | None, bool]:
     return None, False
 
 
-def with_limits(plan: DeployPlan, limits: Mapping[Limit, Quantity]) -> DeployPlan:
+def sized(plan: DeployPlan) -> tuple[DeployPlan, tuple[Manifest, ...]]:
+    """The plan under those quotas, and the quotas. One that exists keeps its keys and scopes."""
+    missing = _missing_quotas(Lifecycle(plan))
+    new = [InputObject(each, Position("--size"), is_beside=True) for each in missing]
+    plan = plan.sending([*plan.inputs.objects, *new])
+    floors = _lasting_usage(Lifecycle(plan))
+    if not (found := _sufficient(plan, floors, floors)):
+        raise NotModelled("a deploy that comes to rest under none of the limits that were tried")
+    limits, lifecycle = found
+    cluster = lifecycle.at_rest
+
+    def stored(at: QuotaId) -> Manifest:
+        state = cluster.namespaces[at.namespace].state if at.namespace else cluster.outside
+        kind = kinds.RESOURCE_QUOTA if at.namespace else kinds.CLUSTER_QUOTA
+        manifest = state.get(Ref(kind, at.name)) or {}
+        is_named = at.namespace and not at.namespace == plan.namespace == "default"
+        metadata = {"name": at.name} | ({"namespace": at.namespace} if is_named else {})
+        spec = manifest.get("spec")
+        return stub(manifest["apiVersion"], kind.kind, "", metadata=metadata, spec=spec)
+
+    quotas = tuple(map(stored, cluster.usages()))
+    return replace(_with_limits(plan, limits), most_copies=FOREVER), quotas
+
+
+def _missing_quotas(lifecycle: Lifecycle) -> Iterator[Manifest]:
+    """One for each namespace that has none, with a key for each resource that is asked for."""
+    context = lifecycle.plan.context
+    made: dict[str, list[Manifest]] = defaultdict(list)
+    for action in lifecycle.plan.readable:
+        namespace = lifecycle.at_rest.namespaces.get(action.namespace)
+        if namespace and not namespace.admission.quotas:
+            made[namespace.name] += (s.manifest for s in namespace.created_by(action.manifest))
+
+    def quota(namespace: str, *keys: str) -> Manifest:
+        manifest = stub("v1", "ResourceQuota", "quota", spec={"hard": dict.fromkeys(keys, "0")})
+        return merged(manifest, {"metadata": {"namespace": namespace}})
+
+    def is_wanted(key: str, objects: list[Manifest]) -> bool:
+        """A key such as limits.cpu refuses every pod that has a container without that value."""
+        alone = [Quota.read(quota("", key), context)]
+        is_usual = key in _COUNTS or key.startswith(_AMOUNTS) or key.endswith(DEVICE_CLASS_KEY)
+        return is_usual and not any(unspecified(alone, each, context.rules) for each in objects)
+
+    for name, objects in made.items():
+        asked = {key for each in objects for key, amount in usage(each, context).items() if amount}
+        if keys := [key for key in sorted(asked) if is_wanted(key, objects)]:
+            yield quota(name, *keys)
+
+
+def _with_limits(plan: DeployPlan, limits: Mapping[Limit, Quantity]) -> DeployPlan:
     """Wherever a quota is, in the input or in the cluster."""
     hard = _by_quota(limits)
 
@@ -61,7 +118,7 @@ def with_limits(plan: DeployPlan, limits: Mapping[Limit, Quantity]) -> DeployPla
         patch = {"hard": {key: text for key, text in as_text(new).items() if key in own}}
         return merged(manifest, {"spec": {"quota": patch} if "quota" in spec else patch})
 
-    return replace(plan.edited(edit, present=True), most_copies=COPIES)
+    return replace(plan.edited(edit, present=True), most_copies=_COPIES)
 
 
 def _by_quota(limits: Mapping[Limit, Quantity]) -> dict[QuotaId, Resources]:
@@ -71,18 +128,18 @@ def _by_quota(limits: Mapping[Limit, Quantity]) -> dict[QuotaId, Resources]:
     return dict(found)
 
 
-def lasting_usage(lifecycle: Lifecycle) -> Limits:
+def _lasting_usage(lifecycle: Lifecycle) -> Limits:
     """The most that stays in use if nothing is limited. No sufficient limit is lower."""
     usages = lifecycle.at_rest.usages().items()
     lifted = {(at, key): _NO_LIMIT for at, (quota, _) in usages for key in quota.tracked}
-    free, found = Lifecycle(with_limits(lifecycle.plan, lifted)), dict.fromkeys(lifted, ZERO)
-    for cluster in (free.at_rest, free.at_maximum, free.oldest):
+    free, found = Lifecycle(_with_limits(lifecycle.plan, lifted)), dict.fromkeys(lifted, ZERO)
+    for cluster in (free.at_rest, free.at_maximum, free.after(FOREVER)):
         for at, (_, used) in cluster.usages().items():
             _raise(found, {(at, key): amount for key, amount in used.items()})
     return found
 
 
-def sufficient(plan: DeployPlan, start: Limits, floors: Limits) -> tuple[Limits, Lifecycle] | None:
+def _sufficient(plan: DeployPlan, start: Limits, floors: Limits) -> tuple[Limits, Lifecycle] | None:
     """`start` with what has to be raised, and the simulation that lacks no room under that."""
     limits, passing, may_be_lower = _search(plan, start, floors)
     for limit in [each for each in limits if may_be_lower and limits[each] != start.get(each)]:
@@ -101,7 +158,7 @@ def _search(
     limits, picked = dict(limits), False
     for round_ in range(_MOST_ROUNDS):
         # Higher limits may let a live workload go further, and so take more room.
-        lifecycle = simulated(with_neighbours(with_limits(plan, limits)))
+        lifecycle = simulated(with_neighbours(_with_limits(plan, limits)))
         deadlocks = next(filter(None, (_remedies(lifecycle.obstacles(m)) for m in Moment)), None)
         if deadlocks is None:
             return limits, lifecycle, picked and round_ <= _CAREFUL_ROUNDS

@@ -9,14 +9,14 @@ from ..model.kinds import Kind
 from ..model.manifest import items
 from ..model.workloads import owner_of
 from ..simulation.cluster import ControllerId
-from ..simulation.forecast import has_rollout, next_rollout
+from ..simulation.forecast import next_rollout
 from ..sources.source import wake_command
 from .lifecycle import Lifecycle
 
 NOTHING_LIMITED = "no quota or LimitRange applied to anything"
 
 
-def notes_on(lifecycle: Lifecycle, limited: bool) -> Iterator[str]:
+def notes_on(lifecycle: Lifecycle) -> Iterator[str]:
     plan = lifecycle.plan
     yield from plan.present.notes
     yield from filter(None, [plan.context.rules.caveat])
@@ -28,18 +28,16 @@ def notes_on(lifecycle: Lifecycle, limited: bool) -> Iterator[str]:
     for at, controller in lifecycle.own.items():
         if at in lifecycle.places and controller.is_paused:
             yield f"{at.ref} is paused, so it does not roll"
-        elif (
-            at not in lifecycle.places and at not in lifecycle.failures and _is_stuck(lifecycle, at)
-        ):
+        elif not (at in lifecycle.places or at in lifecycle.failures) and _is_stuck(lifecycle, at):
             yield f"{at.ref} in {at.namespace} cannot roll or run, but nor can it without the input"
     yield from _on_back_off(lifecycle)
     yield from _on_quotas(lifecycle)
-    if not limited:
+    if not lifecycle.is_limited:
         yield NOTHING_LIMITED
 
 
 def _is_stuck(lifecycle: Lifecycle, at: ControllerId) -> bool:
-    contention = next_rollout(lifecycle.at_rest, at) if has_rollout(lifecycle.own[at]) else None
+    contention = next_rollout(lifecycle.at_rest, at) if lifecycle.own[at].has_rollout else None
     return at in lifecycle.deploy.stuck or bool(contention and contention.ending.blocked)
 
 
@@ -71,5 +69,5 @@ def _on_quotas(lifecycle: Lifecycle) -> Iterator[str]:
     for name, namespace in sorted(cluster.namespaces.items()):
         if not namespace.admission.quotas:
             yield f"no quota applies in the namespace {name}"
-        if name in lifecycle.deploy.varying or namespace.admission.varies:
+        if namespace.admission.varies:
             yield f"LimitRanges in {name} supply different defaults, at random; the worst counts"

@@ -13,9 +13,9 @@ from ..model.resources import Resources
 from ..model.state import DEFAULT_OBJECTS
 from ..simulation.cluster import ControllerId, Existing
 from .finding import Finding, title_of
-from .inputs import Inputs, namespace_for
-from .inputs.objects import InputObject
+from .inputs import InputObject, Inputs, namespace_for
 from .options import Options
+from .stages import Intent, ToolWrite
 
 FRESH = Existing(DEFAULT_OBJECTS)
 FOREVER = 2**31
@@ -67,7 +67,21 @@ class DeployPlan:
     @cached_property
     def ids(self) -> list[ControllerId]:
         """Of the input's objects."""
-        return [self.id_of(each.manifest) for each in self.inputs.objects]
+        return [self._id_of(each.manifest) for each in self.inputs.objects]
+
+    @cached_property
+    def actions(self) -> list[ToolWrite]:
+        """The write of each."""
+        return [
+            ToolWrite(Intent.APPLY, at.namespace, each.manifest, place, each.is_renamed)
+            for place, (at, each) in enumerate(zip(self.ids, self.inputs.objects, strict=True))
+        ]
+
+    @cached_property
+    def readable(self) -> list[ToolWrite]:
+        """Those that have no malformed quantity."""
+        pairs = zip(self.actions, self.inputs.objects, strict=True)
+        return [action for action, given in pairs if not given.malformed]
 
     @cached_property
     def live(self) -> dict[ControllerId, Manifest]:
@@ -75,7 +89,7 @@ class DeployPlan:
         everywhere = (held | {"": self.present.cluster}).items()
         return {ControllerId(name, ref_of(m)): m for name, found in everywhere for m in found}
 
-    def id_of(self, manifest: Manifest) -> ControllerId:
+    def _id_of(self, manifest: Manifest) -> ControllerId:
         namespaced = self.context.kinds.of(manifest).namespaced
         namespace = namespace_for(manifest, self.namespace) if namespaced else ""
         return ControllerId(namespace, ref_of(manifest))
@@ -83,10 +97,8 @@ class DeployPlan:
     def unknown(self, doubt: Doubt) -> Finding:
         rule, text, settled_by, place = doubt
         (namespace, ref), where = self.ids[place or 0], self.inputs.objects[place or 0].where
-        title = (
-            "the deploy" if place is None else title_of(ref.group_kind.kind, namespace, ref.name)
-        )
-        return Finding(rule, text, where.file, where.line, title, settled_by)
+        subject = "the deploy" if place is None else title_of(ref[0].kind, namespace, ref.name)
+        return Finding(rule, text, where.file, where.line, subject, settled_by)
 
     def sending(self, objects: Sequence[InputObject]) -> DeployPlan:
         """A name that the server would generate is made up, so that no other can have it."""

@@ -18,12 +18,19 @@ from .options import File, Options
 from .plan import DeployPlan, Present
 from .present import read_present
 
-Given = Sequence[File | Mapping[str, Any]]
 
-
-def read_plan(given: Given, options: Options) -> DeployPlan:
+def read_plan(given: Sequence[File | Mapping[str, Any]], options: Options) -> DeployPlan:
     with opened(options) as (source, namespace):
-        return _plan(given, options, namespace, source)
+        inputs = read_inputs(given, options, namespace, source)
+        if source and options.all_namespaces:
+            inputs = _in_all_namespaces(inputs, source)
+        manifests = [each.manifest for each in inputs.objects]
+        context, present = Context(released_rules(options.kube_version)), Present()
+        if source:
+            context, present = read_present(source, manifests, namespace, bool(inputs.releases))
+    manifests += (each.manifest for other in inputs.renderings for each in other.objects)
+    context = replace(context, kinds=kinds_with(manifests, context.kinds))
+    return DeployPlan(options, context, inputs, present, namespace).sending(inputs.objects)
 
 
 @contextmanager
@@ -40,19 +47,6 @@ def opened(options: Options) -> Iterator[tuple[Source | None, str]]:
         namespace = options.namespace or cluster.connection.namespace()
         cluster.probe_limited_resources(namespace)
         yield cluster, namespace
-
-
-def _plan(given: Given, options: Options, namespace: str, source: Source | None) -> DeployPlan:
-    inputs = read_inputs(given, options, namespace, source)
-    if source and options.all_namespaces:
-        inputs = _in_all_namespaces(inputs, source)
-    manifests = [each.manifest for each in inputs.objects]
-    context, present = Context(released_rules(options.kube_version)), Present()
-    if source:
-        context, present = read_present(source, manifests, namespace, bool(inputs.releases))
-    manifests += (each.manifest for other in inputs.renderings for each in other.objects)
-    context = replace(context, kinds=kinds_with(manifests, context.kinds))
-    return DeployPlan(options, context, inputs, present, namespace).sending(inputs.objects)
 
 
 def _in_all_namespaces(inputs: Inputs, source: Source) -> Inputs:

@@ -7,7 +7,7 @@ from functools import reduce
 
 from ..documents.manifests import kinds_with
 from ..errors import BadInput
-from ..model import kinds
+from ..model import kinds, workloads
 from ..model.cluster_quota import ClusterQuotaIndex, ClusterStatus
 from ..model.context import Context
 from ..model.errors import MalformedQuantity
@@ -15,13 +15,7 @@ from ..model.manifest import GroupKind, Manifest, group_kind_of, merged, name_of
 from ..model.quota import Quota, Status
 from ..model.resources import as_pairs, as_text, increase, total
 from ..model.usage import COMPUTE_KEYS, kinds_behind
-from ..model.workloads import (
-    CONTROLLER_REVISION,
-    OWNS_PODS_THROUGH,
-    WORKLOADS,
-    classes_named_by,
-    owner_of,
-)
+from ..model.workloads import CONTROLLER_REVISION, OWNS_PODS_THROUGH, WORKLOADS, owner_of
 from ..simulation.cluster import Existing
 from ..simulation.parts import stub
 from ..simulation.webhooks import WEBHOOKS
@@ -130,7 +124,7 @@ def _unnamespaced(
             yield from source.objects(group_kind, "", whole=True)
         except Unavailable as error:
             unread["", group_kind] = str(error)
-            yield from classes_named_by(manifests, group_kind)
+            yield from workloads.classes_named_by(manifests, group_kind)
 
 
 def _contents(

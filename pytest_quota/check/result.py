@@ -1,8 +1,6 @@
 """What a check predicts. The fields are those of the JSON output."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -53,11 +51,7 @@ class Predicted:
         """The answer in a few words, by which two predictions are compared."""
         raise NotImplementedError
 
-    def details(self) -> Iterator[str]:
-        yield from ()
-
     def explanation(self) -> Iterator[str]:
-        yield from self.details()
         for flag in self.defects:
             yield f"known defect {flag.id}: {flag.symptom} ({flag.link}); correct: {flag.correct}"
 
@@ -75,7 +69,11 @@ class Explained(Predicted):
     """If it depends on the order: the steps that lead to it, and then how another order ends."""
     fixes: tuple[Fix, ...] = ()
 
-    def advice(self) -> Iterator[str]:
+    def details(self) -> Iterable[str]:
+        raise NotImplementedError
+
+    def explanation(self) -> Iterator[str]:
+        yield from self.details()
         yield from self.causes
         if self.order:
             *steps, otherwise = self.order
@@ -83,6 +81,7 @@ class Explained(Predicted):
             yield f"this depends on the order: {told}; {otherwise}"
         for index, fix in enumerate(self.fixes):
             yield f"{'or' if index else 'fix'}: {fix.description}"
+        yield from super().explanation()
 
 
 @dataclass(frozen=True)
@@ -102,10 +101,8 @@ class ObjectResult(Explained):
         refused = f"refused {self.when}".strip()
         return "admitted" if self.admitted else f"{refused} with {self.code}: {self.message}"
 
-    def details(self) -> Iterator[str]:
-        yield from (f"or: {other}" for other in self.alternatives)
-        yield f"from {self.source}"
-        yield from self.advice()
+    def details(self) -> Iterable[str]:
+        return *(f"or: {other}" for other in self.alternatives), f"from {self.source}"
 
 
 @dataclass(frozen=True)
@@ -142,9 +139,8 @@ class Workload(Explained):
         steady = _cost(self.steady) if self.replicas else "-"
         return steady, "the same" if self.peak == self.steady else _cost(self.peak)
 
-    def details(self) -> Iterator[str]:
-        yield from filter(None, [self.reason])
-        yield from self.advice()
+    def details(self) -> Iterable[str]:
+        return filter(None, [self.reason])
 
 
 @dataclass(frozen=True)
@@ -163,9 +159,8 @@ class Shortfall(Explained):
     def headline(self) -> str:
         return f"gets {self.created:,} of {counted(self.wanted, self.creates)} {self.when}".strip()
 
-    def details(self) -> Iterator[str]:
-        yield self.message
-        yield from self.advice()
+    def details(self) -> Iterable[str]:
+        return [self.message]
 
 
 @dataclass(frozen=True, repr=False)
@@ -211,10 +206,7 @@ class CheckResult:
         ]
 
     def report(self) -> Report:
-        notes = [
-            *self.notes,
-            *(f"{f.subject}: {f.rule} is accepted: {f.reason}" for f in self.accepted),
-        ]
+        accepted = (f"{f.subject}: {f.rule} is accepted: {f.reason}" for f in self.accepted)
         tally = {"finding": self.findings, "unknown": self.unknowns, "accepted item": self.accepted}
         fits = "all fits" if self.limited else "nothing was limited"
         parts = [fits if self.ok else self.answer]
@@ -222,7 +214,7 @@ class CheckResult:
         checked = f"{counted(len(self.verdicts), 'object')}, {counted(len(self.quotas), 'quota')}"
         summary = f"Kubernetes {self.kubernetes}, {checked}: {', '.join(parts)}"
         titles = [each.title for each in self.verdicts]
-        return Report([*self.findings, *self.unknowns], summary, notes, titles)
+        return Report([*self.findings, *self.unknowns], summary, [*self.notes, *accepted], titles)
 
     def __repr__(self) -> str:
         findings, summary, *_ = self.report()

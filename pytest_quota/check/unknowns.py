@@ -6,21 +6,20 @@ Each is an unknown only where a quota or a LimitRange could feel it.
 from collections.abc import Iterator
 
 from ..model import kinds
-from ..model.manifest import Ref, dig, name_of
-from ..model.usage import COMPUTE_KEYS
+from ..model.manifest import Manifest, Ref, dig, group_kind_of, name_of
 from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, is_within, job_spec_of, pod_of
 from ..simulation.admission import QuotaId
 from ..simulation.adoption import missing_templates, not_modelled
 from ..simulation.cluster import SimulatedNamespace
 from ..simulation.parts import DEPLOYER_SLOT
 from ..simulation.webhooks import why_injected
-from .costs import is_limited, is_selected
+from .deploy import PODS_AND_CLAIMS
 from .finding import Finding
 from .inputs import POLICIES, QUOTAS
 from .lifecycle import Lifecycle, target_of
 from .plan import Doubt
+from .stages import Intent, ToolWrite, listed
 from .tools import argo, helm
-from .tools.stages import Intent, ToolWrite, listed
 from .writes import write
 
 MAKE_SECRETS = {"Certificate", "ExternalSecret", "Issuer", "SealedSecret", "SecretProviderClass"}
@@ -45,7 +44,7 @@ def unknowns_of(lifecycle: Lifecycle) -> list[Finding]:
         found.append(Doubt("not-modelled", f"not modelled: {why}", place=place))
     for action in lifecycle.sent:
         namespace = lifecycle.at_rest.namespaces[action.namespace]
-        if namespace.admission.quotas or namespace.state.objects.get(kinds.LIMIT_RANGE):
+        if namespace.admission.has_policies:
             doubts = _of_object(lifecycle, action, namespace)
             found += (each._replace(place=action.place) for each in doubts)
     if lifecycle.undecided:
@@ -55,7 +54,7 @@ def unknowns_of(lifecycle: Lifecycle) -> list[Finding]:
     if deploy.failures and any(each.place not in deploy.verdicts for each in unsent):
         text = "it stops before all objects are sent, so the rest are not checked"
         found.append(Doubt("not-modelled", text, "cure the finding at which it stops"))
-    if lifecycle.at_rest.usages() or is_limited(lifecycle):
+    if lifecycle.at_rest.usages() or lifecycle.is_limited:
         found += (
             Doubt("unknown-rendering", *r[:2]) for r in plan.inputs.renderings if not r.objects
         )
@@ -66,8 +65,7 @@ def _of_object(
     lifecycle: Lifecycle, action: ToolWrite, namespace: SimulatedNamespace
 ) -> Iterator[Doubt]:
     at, manifest, group_kind = action.at, action.manifest, action.at.ref.group_kind
-    counted = {kind for quota in namespace.admission.quotas.values() for kind in quota.kinds}
-    live = lifecycle.plan.live.get(at, {})
+    live, counts = lifecycle.plan.live.get(at, {}), namespace.admission.counts
     is_passive = group_kind.kind in _UNDERSTOOD or group_kind == ("networking.istio.io", "Gateway")
     is_unchanged = "spec" in live and is_within(manifest.get("spec"), live["spec"])
     if not (group_kind in kinds.BUILT_IN or is_passive or is_unchanged):
@@ -78,30 +76,28 @@ def _of_object(
     if action.place in lifecycle.deploy.recreated and not is_forced:
         text = "the server refuses such a change to the live object, so it counts as deleted first"
         yield Doubt("unknown-tool", text, "delete the live object, or rename the new one")
-    is_autoscaler = group_kind == kinds.AUTOSCALER and kinds.POD in counted
+    is_autoscaler = group_kind == kinds.AUTOSCALER and counts(kinds.POD)
     if is_autoscaler and target_of(at.namespace, manifest) not in lifecycle.own:
         yield Doubt("unknown-state", "its target is no known workload", "add that to the input")
     if group_kind not in _MAKE_PODS:
         return
-    for name in missing_templates(manifest, namespace.state) * (kinds.DEVICE_CLAIM in counted):
+    for name in missing_templates(manifest, namespace.state) * counts(kinds.DEVICE_CLAIM):
         yield Doubt("unknown-state", f"it needs the claim template {name}", "add that to the input")
-    keys = {key for quota in namespace.admission.quotas.values() for key in quota.tracked}
     pod = manifest if group_kind == kinds.POD else pod_of(manifest)
-    is_priced = keys & COMPUTE_KEYS or namespace.state.objects.get(kinds.LIMIT_RANGE)
-    if is_priced and (why := why_injected(lifecycle.at_rest, at, pod)):
+    if why := why_injected(lifecycle.at_rest, at, pod):
         text = f"a webhook may add to its pods, since {why}, and no live pod shows how much"
         yield Doubt("unknown-injection", text, "give --kube-context once it runs, or a waiver")
     records = lifecycle.own[at].fresh.records if at in lifecycle.own else ()
     for deployer in (each for each in records if each.slot == DEPLOYER_SLOT):
-        if refusal := namespace.admission.judge(deployer).refusal:
+        if refusal := namespace.admission.review(deployer).refusal:
             why = refusal.message(kinds.BUILT_IN[kinds.POD], name_of(deployer.manifest))
             text = f"its rollouts are judged as if their deployer pod ran, but {why}"
             yield Doubt("unknown-controller", text, "set its spec.strategy.resources")
-    doubts = list(_of_room(lifecycle, action))
-    yield from doubts if doubts and is_selected(manifest, namespace) else ()
+    doubts = list(_of_room(lifecycle, action, pod))
+    yield from doubts if doubts and _is_selected(manifest, namespace) else ()
 
 
-def _of_room(lifecycle: Lifecycle, action: ToolWrite) -> Iterator[Doubt]:
+def _of_room(lifecycle: Lifecycle, action: ToolWrite, pod: Manifest) -> Iterator[Doubt]:
     """What may make a workload need room for more pods, or at another time."""
     at, manifest, plan = action.at, action.manifest, lifecycle.plan
     if at in lifecycle.uncounted:
@@ -110,9 +106,7 @@ def _of_room(lifecycle: Lifecycle, action: ToolWrite) -> Iterator[Doubt]:
         job, labels = job_spec_of(manifest), dig(manifest, "metadata", "labels") or ()
         if job.get("managedBy") or (job.get("suspend") and "kueue.x-k8s.io/queue-name" in labels):
             yield Doubt("unknown-controller", "another controller decides when and how it runs")
-        is_gang = job.get("completionMode") == "Indexed" and dig(
-            job, "template", "spec", "subdomain"
-        )
+        is_gang = job.get("completionMode") == "Indexed" and dig(pod, "spec", "subdomain")
         if is_gang and any(at in each.limits for each in lifecycle.deploy.contentions):
             yield Doubt("not-modelled", "its pods may need each other, and may not all fit at once")
     versions = (manifest, plan.live.get(at, manifest)) * (at.ref.group_kind == kinds.STATEFUL_SET)
@@ -133,8 +127,8 @@ def _unread(lifecycle: Lifecycle) -> Iterator[Doubt]:
         if kind in (kinds.RUNTIME_CLASS, kinds.CLUSTER_QUOTA):
             matters = kind == kinds.CLUSTER_QUOTA or bool(cluster.context.classes_of(kind))
         elif matters := name in touched and kind not in _ONLY_COUNTED:
-            counts_pods = any(kinds.POD in quota.kinds for quota, _ in cluster.usages_in(name))
-            matters = counts_pods or kind == kinds.LIMIT_RANGE
+            matters = cluster.namespaces[name].admission.counts(kinds.POD)
+            matters |= kind == kinds.LIMIT_RANGE
         if matters:
             how = "use a context that may list them, or add them to the dump"
             yield Doubt("unknown-state", f"{kind.kind} objects may have a say, but {why}", how)
@@ -158,11 +152,17 @@ def _unlimited(lifecycle: Lifecycle) -> Iterator[Doubt]:
     for name in sorted(bare.keys() - plan.present.namespaces.keys()) if given else ():
         text = f"a quota was given, but none for the namespace {name}"
         yield Doubt("nothing-limited", text, f"give -n {name}, or a quota there", bare[name].place)
-    selected = (is_selected(each.manifest, namespaces[each.namespace]) for each in workloads)
+    selected = (_is_selected(each.manifest, namespaces[each.namespace]) for each in workloads)
     all_escape = workloads and any(kinds.POD in q.kinds for q in given) and not any(selected)
     is_policy_change = plan.live and {at.ref.group_kind for at in plan.ids} <= POLICIES
-    are_idle = all_escape or not (is_policy_change or is_limited(lifecycle))
+    are_idle = all_escape or not (is_policy_change or lifecycle.is_limited)
     for quota in given:
         if not quota.tracked or (are_idle and bare.keys() <= plan.present.namespaces.keys()):
             text = f"the quota {quota.name} limits none of the workloads"
             yield Doubt("nothing-limited", text, "correct its spec.hard, scopes or namespace")
+
+
+def _is_selected(manifest: Manifest, namespace: SimulatedNamespace) -> bool:
+    """Whether a quota selects a pod or a claim that is made for it."""
+    made = (each.manifest for each in namespace.created_by(manifest))
+    return any(namespace.admission.selects(m) for m in made if group_kind_of(m) in PODS_AND_CLAIMS)

@@ -1,34 +1,29 @@
 """One write of a deploy tool, on the simulated cluster."""
 
-import re
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..model import kinds
 from ..model.errors import NotModelled
-from ..model.manifest import Manifest, dig, group_kind_of, items, merged, name_of, ref_of
-from ..model.request import Create, Delete, Request, Update
+from ..model.manifest import Manifest, Ref, dig, group_kind_of, items, merged, ref_of
+from ..model.quantity import Quantity
+from ..model.request import Create, Delete, Update
 from ..model.validation.quota import quota_problems
-from ..model.verdict import Admitted, Cause, Refusal, Verdict
+from ..model.verdict import Admitted, Cause, Refusal
 from ..model.workloads import WORKLOADS, is_within, pod_of, same_template
-from ..simulation.admission import Charge, admits_at_random
-from ..simulation.cluster import ControllerId, SimulatedCluster
-from ..simulation.moves import needs
+from ..simulation.admission import Limit
+from ..simulation.adoption import existing_claims
+from ..simulation.cluster import ControllerId, SimulatedCluster, Written
+from ..simulation.moves import Obstacle, needs
 from ..simulation.parts import Requested
-from .tools.stages import SENDING, Intent, ToolWrite
+from .stages import SENDING, Intent, ToolWrite
 
 
-class Written(NamedTuple):
-    verdicts: list[Verdict]
-    """Every answer that the server may give, led by the one that is acted on."""
-    cluster: SimulatedCluster
-    defaults_vary: bool = False
-    is_recreated: bool = False
-    """Whether an object that cannot be updated had to be deleted first."""
-
-    @property
-    def refusal(self) -> Refusal | None:
-        return self.verdicts[0] if isinstance(self.verdicts[0], Refusal) else None
+@dataclass(frozen=True)
+class RefusedWrite(Obstacle):
+    place: int | None
+    is_raced: bool = False
+    """Whether it is admitted if it comes before the pods of the workloads sent just before it."""
 
 
 def write(cluster: SimulatedCluster, action: ToolWrite) -> Written:
@@ -36,51 +31,39 @@ def write(cluster: SimulatedCluster, action: ToolWrite) -> Written:
     if not namespace:
         return _outside(cluster, action)
     old = cluster.namespaces[namespace].state.get(ref := ref_of(manifest))
-    if intent is Intent.DELETE:
-        return _sent(cluster, namespace, Delete(ref, 0)) if old else _untouched(cluster, manifest)
-    if intent in (Intent.KEEP, Intent.PRUNE):
-        copies = action.copies if intent is Intent.KEEP else 0
-        return _untouched(cluster.with_copies(action.at, copies), manifest)
-    if intent is Intent.FINISH:
-        if not (old and ref.group_kind == kinds.POD):
-            return _untouched(cluster, manifest)
-        done = merged(old, {"status": {"phase": "Succeeded"}})
-        return _sent(cluster, namespace, Update(done, "status"))
-    if intent is Intent.CREATE or not old:
-        return _sent(cluster, namespace, Create(manifest), manifest)
-    return _replaced(cluster, namespace, old, manifest)
-
-
-def lack(cluster: SimulatedCluster, action: ToolWrite) -> tuple[Manifest, Charge]:
-    """A refused object with its defaults, and the limits at which there would be room for it."""
-    namespace = cluster.namespaces[action.namespace]
-    stored = namespace.admission.judge(Requested("", action.manifest)).stored
-    new = stored.manifest if stored else action.manifest
-    old = namespace.state.get(ref_of(new)) if action.intent is Intent.APPLY else None
-    increases = {
-        (at, key): amount
-        for at, quota in namespace.admission.quotas.items()
-        for key, amount in quota.increase(old, new, cluster.context).items()
-    }
-    return new, needs(cluster, increases)
-
-
-def _sent(
-    cluster: SimulatedCluster, namespace: str, request: Request, prior: Manifest | None = None
-) -> Written:
-    transitions, after = cluster.written(namespace, request, prior)
-    return Written([each.verdict for each in transitions], after, admits_at_random(transitions))
-
-
-def _untouched(cluster: SimulatedCluster, manifest: Manifest) -> Written:
+    match intent:
+        case Intent.APPLY if old:
+            return _replaced(cluster, namespace, old, manifest)
+        case Intent.APPLY | Intent.CREATE:
+            return cluster.written(namespace, Create(manifest), manifest)
+        case Intent.DELETE if old:
+            return cluster.written(namespace, Delete(ref, 0))
+        case Intent.FINISH if old and ref.group_kind == kinds.POD:
+            done = merged(old, {"status": {"phase": "Succeeded"}})
+            return cluster.written(namespace, Update(done, "status"))
+        case Intent.KEEP:
+            cluster = cluster.with_copies(action.at, action.copies)
     return Written([Admitted(manifest)], cluster)
+
+
+def refused(cluster: SimulatedCluster, action: ToolWrite, why: Refusal, when: str) -> RefusedWrite:
+    requested, sent = Requested("", action.manifest), action.manifest
+    charge: dict[Limit, Quantity] = {}
+    if why.cause is Cause.EXCEEDED:
+        namespace = cluster.namespaces[action.namespace]
+        sent = namespace.admission.review(requested).stored.manifest
+        old = namespace.state.get(ref_of(sent)) if action.intent is Intent.APPLY else None
+        for at, quota in namespace.admission.quotas.items():
+            charge |= {(at, k): n for k, n in quota.increase(old, sent, cluster.context).items()}
+    lacking = needs(cluster, charge)
+    return RefusedWrite(action.at, cluster, requested, sent, why, lacking, when, action.place)
 
 
 def _replaced(cluster: SimulatedCluster, namespace: str, old: Manifest, new: Manifest) -> Written:
     """An update if the server would take one; otherwise the old object is deleted first."""
     group_kind = group_kind_of(new)
     if group_kind == kinds.POD and is_within(new.get("spec"), old.get("spec")):
-        return _untouched(cluster, old)
+        return Written([Admitted(old)], cluster)
     if group_kind == kinds.VOLUME_CLAIM:
         update = merged(old, new)
     elif group_kind in WORKLOADS and dig(new, "spec", "replicas") is None:
@@ -89,19 +72,13 @@ def _replaced(cluster: SimulatedCluster, namespace: str, old: Manifest, new: Man
         update = new
     if not _changes_a_fixed_template(old, new):
         with suppress(NotModelled):
-            written = _sent(cluster, namespace, Update(update))
-            causes = {each.cause for each in written.verdicts if isinstance(each, Refusal)}
+            verdicts, after, _ = cluster.written(namespace, Update(update))
+            causes = {each.cause for each in verdicts if isinstance(each, Refusal)}
             if causes.isdisjoint({Cause.INVALID, Cause.CLASS}):
-                return written._replace(
-                    cluster=_without_spare_claims(written.cluster, namespace, new)
-                )
-    without = _sent(cluster, namespace, Delete(ref_of(old), 0)).cluster
-    written = _sent(without, namespace, Create(new))
-    return (
-        written._replace(cluster=cluster)
-        if written.refusal
-        else written._replace(is_recreated=True)
-    )
+                return Written(verdicts, _without_spare_claims(after, namespace, new))
+    without = cluster.written(namespace, Delete(ref_of(old), 0)).cluster
+    verdicts, after, _ = written = without.written(namespace, Create(new))
+    return Written(verdicts, cluster) if written.refusal else Written(verdicts, after, True)
 
 
 def _changes_a_fixed_template(old: Manifest, new: Manifest) -> bool:
@@ -114,19 +91,13 @@ def _without_spare_claims(
     cluster: SimulatedCluster, namespace: str, new: Manifest
 ) -> SimulatedCluster:
     """A StatefulSet may ask that the claims of the replicas that it gives up go too."""
-    controller = cluster.controller(ControllerId(namespace, ref_of(new)))
-    if not controller or not controller.claim_templates or not controller.revisions:
-        return cluster
-    if dig(new, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") != "Delete":
-        return cluster
-    first = dig(new, "spec", "ordinals", "start") or 0
-    pods = sum(each.pods for each in controller.revisions)
-    for template in controller.claim_templates:
-        pattern = re.escape(name_of(template.requested.manifest)) + "-([0-9]{1,10})"
-        for claim in cluster.namespaces[namespace].state.all_of(kinds.VOLUME_CLAIM):
-            found = re.fullmatch(pattern, name_of(claim))
-            if found and controller.replicas <= int(found[1]) - first < pods:
-                cluster = _sent(cluster, namespace, Delete(ref_of(claim))).cluster
+    policy = "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"
+    if group_kind_of(new) == kinds.STATEFUL_SET and dig(new, *policy) == "Delete":
+        controller = cluster.controller(ControllerId(namespace, ref_of(new)))
+        spare = range(controller.replicas, sum(each.pods for each in controller.revisions))
+        for names in existing_claims(controller, cluster.namespaces[namespace].state, spare):
+            for name in names.values():
+                cluster = cluster.written(namespace, Delete(Ref(kinds.VOLUME_CLAIM, name))).cluster
     return cluster
 
 
@@ -134,7 +105,7 @@ def _outside(cluster: SimulatedCluster, action: ToolWrite) -> Written:
     """No quota judges an object that is in no namespace, and deleting one frees nothing."""
     intent, manifest = action.intent, action.manifest
     if intent not in SENDING:
-        return _untouched(cluster, manifest)
+        return Written([Admitted(manifest)], cluster)
     if group_kind_of(manifest) == kinds.CLUSTER_QUOTA:
         problems = quota_problems(None, {"spec": manifest["spec"]["quota"]}, cluster.context.rules)
         if invalid := Refusal.if_any(Cause.INVALID, problems):

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 
-from ..check.inputs import namespace_for
-from ..check.inputs.objects import InputObject
+from ..check.inputs import InputObject, namespace_for
 from ..documents import Position
 from ..documents.manifests import bad_input
 from ..model import kinds

@@ -14,7 +14,3 @@ Pods are taken to become ready, Jobs to succeed, and refused creates to be retri
     forecast    a workload's next rollout
     lone        one controller by itself, for the suites
 """
-
-from .forecast import Forecast, next_rollouts
-
-__all__ = ["Forecast", "next_rollouts"]

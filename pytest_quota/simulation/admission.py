@@ -1,13 +1,11 @@
 """What a namespace's LimitRanges, classes and quotas make of an object, whatever room there is."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model import pods
-from ..model.context import Context
 from ..model.kinds import LIMIT_RANGE
+from ..model.manifest import GroupKind, Manifest
 from ..model.quantity import Quantity
 from ..model.quota import Quota, uncovered, unspecified
 from ..model.request import Create
@@ -29,89 +27,97 @@ Limit = tuple[QuotaId, str]
 """One key of one quota."""
 Charge = Mapping[Limit, Quantity]
 
+_NO_DEPLOYER = Stored(DEPLOYER_SLOT, stub("v1", "Event", ""))
 
-class Judgement(NamedTuple):
-    stored: Stored | None
-    """The object with its defaults, unless it does not get that far."""
-    refusal: Refusal | None
-    varies: bool = False
-    """Whether the server may answer otherwise, because LimitRanges compete."""
+
+class Review(NamedTuple):
+    stored: Stored
+    """The object with its defaults, or as it was sent if it does not get that far."""
+    refusal: Refusal | None = None
 
 
 class Admission:
     """It remembers its answers, and so is replaced whenever a policy changes."""
 
-    def __init__(self, state: NamespaceState, quotas: Mapping[QuotaId, Quota]) -> None:
-        self.quotas = quotas
+    def __init__(
+        self, state: NamespaceState, quotas: Mapping[QuotaId, Quota], varies: bool = False
+    ) -> None:
+        self.quotas, self.ranges = quotas, state.all_of(LIMIT_RANGE)
+        self.varies = varies
+        """Whether anything has got its defaults at random, because LimitRanges compete."""
         self._context = state.context
-        self._ranges = NamespaceState.of(state.context, state.all_of(LIMIT_RANGE)).without_quotas()
-        self._judged: dict[Requested, Judgement] = {}
+        self._unlimited = NamespaceState.of(state.context, self.ranges).without_quotas()
+        self._reviews: dict[Requested, Review] = {}
         self._usages: dict[Stored, Resources] = {}
         self._charges: dict[Stored, Charge] = {}
 
     @property
-    def varies(self) -> bool:
-        """Whether anything that it has judged gets defaults at random."""
-        return any(each.varies for each in self._judged.values())
+    def has_policies(self) -> bool:
+        return bool(self.quotas or self.ranges)
 
-    def judge(self, requested: Requested) -> Judgement:
-        if requested not in self._judged:
-            self._judged[requested] = self._judge(requested)
-        return self._judged[requested]
+    def counts(self, kind: GroupKind) -> bool:
+        return any(kind in quota.kinds for quota in self.quotas.values())
+
+    def selects(self, manifest: Manifest) -> bool:
+        return any(quota.selects(manifest, self._context.rules) for quota in self.quotas.values())
+
+    def review(self, requested: Requested) -> Review:
+        if requested not in self._reviews:
+            self._reviews[requested] = self._review(requested)
+        return self._reviews[requested]
 
     def admitted(self, requested: Requested) -> Stored | None:
         """A deployer pod is taken to run, at no cost, even if a policy refuses it."""
-        stored, refusal, _ = self.judge(requested)
+        stored, refusal = self.review(requested)
         if refusal and requested.slot == DEPLOYER_SLOT:
             return _NO_DEPLOYER
         return None if refusal else stored
 
     def usage(self, stored: Stored) -> Resources:
         if stored not in self._usages:
-            self._usages[stored] = usage(stored.manifest, self._ranges.context)
+            self._usages[stored] = usage(stored.manifest, self._context)
         return self._usages[stored]
 
     def charge(self, stored: Stored) -> Charge:
         if stored not in self._charges:
-            cost, rules = self.usage(stored), self._ranges.context.rules
             self._charges[stored] = {
                 (quota_id, key): amount
                 for quota_id, quota in self.quotas.items()
-                if quota.selects(stored.manifest, rules)
-                for key, amount in quota.share(cost).items()
+                if quota.selects(stored.manifest, self._context.rules)
+                for key, amount in quota.share(self.usage(stored)).items()
             }
         return self._charges[stored]
 
-    def _judge(self, requested: Requested) -> Judgement:
-        context, manifest = self._ranges.context, requested.manifest
-        if "spec" not in manifest:  # a record, which can only be counted
-            return Judgement(Stored(requested.slot, manifest), None)
-        transitions = step(self._ranges, Create(manifest, dry_run=True))
-        verdict, varies = worst(transitions, context).verdict, admits_at_random(transitions)
+    def total(self, objects: Iterable[tuple[Stored, int]]) -> Charge:
+        """The charge of so many copies of each."""
+        found: dict[Limit, Quantity] = {}
+        for stored, copies in objects:
+            for limit, amount in self.charge(stored).items() if copies else ():
+                found[limit] = found[limit] + amount * copies if limit in found else amount * copies
+        return found
+
+    def worst(self, transitions: Sequence[Transition]) -> Transition:
+        """Of what the server may do: a refusal if there is one, or else the dearest defaults."""
+
+        def harm(transition: Transition) -> tuple[bool, object]:
+            if not isinstance(transition.verdict, Admitted):
+                return True, 0
+            demand = pods.demand(transition.verdict.manifest, self._context.rules)
+            return False, [sorted(side.items()) for side in demand]
+
+        if len(transitions) == 1:
+            return transitions[0]
+        self.varies |= any(isinstance(each.verdict, Admitted) for each in transitions)
+        return max(transitions, key=harm)
+
+    def _review(self, requested: Requested) -> Review:
+        as_sent = Stored(requested.slot, requested.manifest)
+        if "spec" not in as_sent.manifest:  # a record, which can only be counted
+            return Review(as_sent)
+        verdict = self.worst(step(self._unlimited, Create(as_sent.manifest, dry_run=True))).verdict
         if isinstance(verdict, Refusal):
-            return Judgement(None, verdict, varies)
+            return Review(as_sent, verdict)
         own = [quota for quota_id, quota in self.quotas.items() if quota_id.namespace]
-        lacking = unspecified(self.quotas.values(), verdict.manifest, context.rules)
+        lacking = unspecified(self.quotas.values(), verdict.manifest, self._context.rules)
         lacking += uncovered(own, None, verdict.manifest, self._context)
-        return Judgement(
-            Stored(requested.slot, verdict.manifest), next(iter(lacking), None), varies
-        )
-
-
-_NO_DEPLOYER = Stored(DEPLOYER_SLOT, stub("v1", "Event", ""))
-
-
-def worst(transitions: Sequence[Transition], context: Context) -> Transition:
-    """Of what the server may do: a refusal if there is one, or else the dearest defaults."""
-
-    def rank(transition: Transition) -> tuple[bool, object]:
-        if not isinstance(transition.verdict, Admitted):
-            return True, 0
-        demand = pods.demand(transition.verdict.manifest, context.rules)
-        return False, [sorted(side.items()) for side in demand]
-
-    return max(transitions, key=rank) if len(transitions) > 1 else transitions[0]
-
-
-def admits_at_random(transitions: Sequence[Transition]) -> bool:
-    return len(transitions) > 1 and any(isinstance(t.verdict, Admitted) for t in transitions)
+        return Review(Stored(requested.slot, verdict.manifest), next(iter(lacking), None))

@@ -1,65 +1,33 @@
 """A controller for a manifest, which takes over the objects that it already owns."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 
-from ..model import pods
-from ..model.kinds import (
-    CRON_JOB,
-    DAEMON_SET,
-    DEPLOYMENT,
-    DEPLOYMENT_CONFIG,
-    DEVICE_CLAIM_TEMPLATE,
-    JOB,
-    POD,
-    REPLICA_SET,
-    REPLICATION_CONTROLLER,
-    SERVICE,
-    STATEFUL_SET,
-    VOLUME_CLAIM,
-)
-from ..model.manifest import (
-    GroupKind,
-    Manifest,
-    Ref,
-    annotation,
-    dig,
-    group_kind_of,
-    items,
-    name_of,
-    ref_of,
-)
+from ..model import kinds, pods, workloads
+from ..model.manifest import Manifest, Ref, annotation, dig, group_kind_of, items, name_of, ref_of
 from ..model.rollout import Rollout
 from ..model.state import NamespaceState
 from ..model.usage import usage
-from ..model.workloads import (
-    CONTROLLER_REVISION,
-    ROLLING,
-    WORKLOADS,
-    deployer_pod,
-    owner_of,
-    pod_of,
-    revision_of,
-    same_template,
-    wanted_pods,
-)
+from ..model.workloads import WORKLOADS, condition, is_finished, owner_of, pod_of, wanted_pods
 from .controller import ClaimTemplate, Controller, PodRevision
-from .injection import Injection
+from .injection import Injection, as_sent
 from .parts import DEPLOYER_SLOT, POD_SLOT, Made, Requested, Stored, added, count, stub
 
 Owned = Mapping[Ref, list[Manifest]]
 """By owner, the objects that it controls."""
 
-RECORDS: dict[GroupKind, tuple[tuple[str, str], ...]] = {
-    DEPLOYMENT: (("apps/v1", REPLICA_SET.kind),),
-    DEPLOYMENT_CONFIG: (("v1", REPLICATION_CONTROLLER.kind),),
-    STATEFUL_SET: (("apps/v1", CONTROLLER_REVISION.kind),),
-    DAEMON_SET: (("apps/v1", CONTROLLER_REVISION.kind),),
-    CRON_JOB: (("batch/v1", JOB.kind),),
-    SERVICE: (("v1", "Endpoints"), ("discovery.k8s.io/v1", "EndpointSlice")),
+RECORDS = {
+    kinds.DEPLOYMENT: [("apps/v1", "ReplicaSet")],
+    kinds.DEPLOYMENT_CONFIG: [("v1", "ReplicationController")],
+    kinds.STATEFUL_SET: [("apps/v1", "ControllerRevision")],
+    kinds.DAEMON_SET: [("apps/v1", "ControllerRevision")],
+    kinds.CRON_JOB: [("batch/v1", "Job")],
+    kinds.SERVICE: [("v1", "Endpoints"), ("discovery.k8s.io/v1", "EndpointSlice")],
+}
+# Only their number matters, so all controllers of a kind share these.
+_REQUESTS = {
+    owner: tuple(Requested(kind, stub(api_version, kind, "")) for api_version, kind in records)
+    for owner, records in RECORDS.items()
 }
 
 
@@ -74,9 +42,9 @@ def by_owner(manifests: Iterable[Manifest]) -> Owned:
 def has_controller(manifest: Manifest) -> bool:
     """Whether anything is created on its behalf, in a way that is modelled."""
     group_kind, spec = group_kind_of(manifest), manifest.get("spec")
-    if group_kind == SERVICE:
+    if group_kind == kinds.SERVICE:
         return bool(dig(spec, "selector")) and dig(spec, "type") != "ExternalName"
-    if group_kind == POD:
+    if group_kind == kinds.POD:
         ephemeral = any(volume.get("ephemeral") for volume in items(spec, "volumes"))
         return ephemeral or bool(items(spec, "resourceClaims"))
     return group_kind in WORKLOADS and not not_modelled(manifest)
@@ -84,7 +52,7 @@ def has_controller(manifest: Manifest) -> bool:
 
 def not_modelled(owner: Manifest) -> str:
     """What its controller would do that the model cannot follow, if anything."""
-    if group_kind_of(owner) != DEPLOYMENT_CONFIG:
+    if group_kind_of(owner) != kinds.DEPLOYMENT_CONFIG:
         return ""
     strategy = dig(owner, "spec", "strategy") or {}
     if strategy.get("type") == "Custom":
@@ -100,7 +68,9 @@ def missing_templates(owner: Manifest, state: NamespaceState) -> list[str]:
     """The ResourceClaimTemplates that its pods name, and whose devices cannot be counted."""
     spec = pod_of(owner)["spec"] if group_kind_of(owner) in WORKLOADS else owner.get("spec")
     names = (claim.get("resourceClaimTemplateName") for claim in items(spec, "resourceClaims"))
-    return [name for name in names if name and not state.get(Ref(DEVICE_CLAIM_TEMPLATE, name))]
+    return [
+        name for name in names if name and not state.get(Ref(kinds.DEVICE_CLAIM_TEMPLATE, name))
+    ]
 
 
 def updated(
@@ -116,77 +86,79 @@ def updated(
     templates = tuple(
         ClaimTemplate(_claim(template, name_of(template), f"{name_of(template)}-{ref.name}"))
         for template in (items(owner, "spec", "volumeClaimTemplates"))
-        if ref.group_kind == STATEFUL_SET
+        if ref.group_kind == kinds.STATEFUL_SET
     )
     new = Controller(ref, owner, pace, fresh, (), templates)
-    if old is None or not old.revisions:
-        return new if ref.group_kind == CRON_JOB or new.is_paused else new.rolled()
-    new = new._replace(pace=old.pace, revisions=old.revisions, claims=old.claims).scaled(pace)
-    if ref.group_kind == CRON_JOB or new.is_paused:
+    if old and old.revisions:
+        new = new._replace(pace=old.pace, revisions=old.revisions, claims=old.claims).scaled(pace)
+    if ref.group_kind == kinds.CRON_JOB or new.is_paused:
         return new
+    if not new.revisions:
+        return new.rolled()
     *earlier, last = new.revisions
-    if ref.group_kind not in ROLLING:  # only pods that are yet to come have the new template
+    if (
+        ref.group_kind not in workloads.ROLLING
+    ):  # only pods that are yet to come have the new template
         current = fresh._replace(started=False, size=last.size, made=last.made)
         return new._replace(revisions=(*earlier, current))
     for index, revision in reversed(list(enumerate(new.revisions))):
         # Going back to an old template brings its ReplicaSet or ControllerRevision back into use.
-        reused = revision is last or ref.group_kind != DEPLOYMENT_CONFIG
-        if reused and revision.pod and same_template(pod_of(owner), revision.pod.template or {}):
+        reused = revision is last or ref.group_kind != kinds.DEPLOYMENT_CONFIG
+        template = reused and revision.pod and revision.pod.template
+        if template and workloads.same_template(pod_of(owner), template):
             others = new.revisions[:index] + new.revisions[index + 1 :]
             return new._replace(revisions=(*others, revision._replace(pod=fresh.pod)))
     return new.rolled()
 
 
-def with_existing_claims(controller: Controller, state: NamespaceState) -> Controller:
+def existing_claims(
+    controller: Controller, state: NamespaceState, replicas: range
+) -> Iterator[dict[int, str]]:
+    """For each claim template of a StatefulSet, the names of those that these replicas have."""
     first = dig(controller.owner, "spec", "ordinals", "start") or 0
-    claims = state.objects.get(VOLUME_CLAIM, ())
-
-    def existing(prefix: str) -> tuple[int, ...]:
-        replicas = range(controller.replicas)
-        if len(replicas) <= len(claims):
-            return tuple(n for n in replicas if f"{prefix}{first + n}" in claims)
-        ordinals = (name.removeprefix(prefix) for name in claims if name.startswith(prefix))
-        found = (int(each) - first for each in ordinals if each.isdecimal() and len(each) < 12)
-        return tuple(sorted(n for n in found if n in replicas))
-
-    return controller._replace(
-        claim_templates=tuple(
-            ClaimTemplate(requested, existing(f"{name_of(requested.manifest)}-"))
-            for requested, _ in controller.claim_templates
-        )
-    )
+    claims = state.objects.get(kinds.VOLUME_CLAIM, ())
+    for requested, _ in controller.claim_templates:
+        prefix = f"{name_of(requested.manifest)}-"
+        candidates: Iterable[int] = replicas
+        if len(replicas) > len(claims):  # there may be two billion
+            ordinals = (name.removeprefix(prefix) for name in claims if name.startswith(prefix))
+            candidates = sorted(int(n) - first for n in ordinals if n.isdecimal() and len(n) < 12)
+        names = {n: f"{prefix}{first + n}" for n in candidates if n in replicas}
+        yield {n: name for n, name in names.items() if name in claims}
 
 
 class Adoption:
     """The controller of a stored object."""
 
     def __init__(self, owner: Manifest, owned: Owned, state: NamespaceState) -> None:
-        self._owned, self._state = owned, state
+        self._owned, self._state, self._fresh = owned, state, _fresh(owner, state, None)
         self.taken: list[Ref] = []
         """The objects of `state` that it now stands for."""
         self.injection: Injection | None = None
         """As its newest pod shows it, if it has any."""
-        revisions = tuple(self._revisions(owner, _fresh(owner, state, None)))
+        revisions = tuple(self._revisions(owner))
         written = (owner, wanted_pods(owner), state, self.injection)
         controller = updated(None, *written)
         controller = controller._replace(revisions=revisions or controller.revisions)
-        is_deployment = group_kind_of(owner) == DEPLOYMENT  # whose ReplicaSet may have been refused
+        is_deployment = (
+            group_kind_of(owner) == kinds.DEPLOYMENT
+        )  # whose ReplicaSet may have been refused
         self.controller = updated(controller, *written) if is_deployment else controller
 
-    def _revisions(self, owner: Manifest, fresh: PodRevision) -> Iterator[PodRevision]:
+    def _revisions(self, owner: Manifest) -> Iterator[PodRevision]:
         group_kind, children = group_kind_of(owner), self._children(owner)
-        if group_kind in (SERVICE, POD):
+        if group_kind in (kinds.SERVICE, kinds.POD):
             if made := self._made(children):
-                yield fresh._replace(made=made, started=True)
+                yield self._fresh._replace(made=made, started=True)
             return
         slots = {kind for _, kind in RECORDS.get(group_kind, ())}
         records = sorted((each for each in children if each["kind"] in slots), key=_age)
-        if group_kind in (DEPLOYMENT, DEPLOYMENT_CONFIG, CRON_JOB):
+        if group_kind in (kinds.DEPLOYMENT, kinds.DEPLOYMENT_CONFIG, kinds.CRON_JOB):
             for record in records:
-                if not _has_ended(record, "Failed"):  # those have a history of their own
+                if not condition(record, "Failed"):  # such Jobs have a history of their own
                     pod = pod_of(record | {"metadata": owner["metadata"]})
-                    revision = self._revision(pod, [record], self._children(record), fresh)
-                    if group_kind == CRON_JOB:  # a run is not taken up again
+                    revision = self._revision(pod, [record], self._children(record))
+                    if group_kind == kinds.CRON_JOB:  # a run is not taken up again
                         yield revision._replace(pod=None)
                     else:
                         yield revision._replace(size=wanted_pods(record))
@@ -199,34 +171,32 @@ class Adoption:
         for record in records[:-1]:
             template = dig(record, "data", "spec") or {}
             pod = pod_of(owner | {"spec": template})
-            yield self._revision(pod, [record], by_record[name_of(record)], fresh)
+            yield self._revision(pod, [record], by_record[name_of(record)])
         if children or _has_ended(owner):
             newest = name_of(records[-1] if records else owner)
-            yield self._revision(pod_of(owner), records[-1:], by_record[newest], fresh)
+            yield self._revision(pod_of(owner), records[-1:], by_record[newest])
 
     def _revision(
-        self, pod: Manifest, records: list[Manifest], children: list[Manifest], fresh: PodRevision
+        self, pod: Manifest, records: list[Manifest], children: list[Manifest]
     ) -> PodRevision:
         """Pods that have failed or are being deleted are no longer their controller's."""
-        kept = ("Failed",) if _is_job_pod(pod) else ("Failed", "Succeeded")
+        is_a_jobs = dig(pod, "spec", "restartPolicy") in ("Never", "OnFailure")
+        disowned = ("Failed",) if is_a_jobs else ("Failed", "Succeeded")
         own = [
             each
             for each in sorted(children, key=lambda each: (len(name_of(each)), name_of(each)))
-            if group_kind_of(each) == POD and dig(each, "status", "phase") not in kept
+            if group_kind_of(each) == kinds.POD and dig(each, "status", "phase") not in disowned
             if not dig(each, "metadata", "deletionTimestamp")
         ]
         claims = [claim for each in own for claim in self._children(each)]
         made = self._made([*records, *own, *claims])
         if own:
-            newest = max(own, key=lambda each: str(dig(each, "metadata", "creationTimestamp")))
-            self.injection = Injection.seen_in(newest, pod, self._state)
-        revision = _for_pods(pod, fresh.records, self._state, self.injection)
-        return revision._replace(started=True, size=count(made, POD_SLOT), made=made)
+            self.injection = Injection.seen_in(max(own, key=_created), pod, self._state)
+        requests = as_sent(pod, self.injection), self._fresh.records, _pod_claims(pod, self._state)
+        return PodRevision(*requests, started=True, size=count(made, POD_SLOT), made=made)
 
     def _children(self, owner: Manifest) -> list[Manifest]:
-        return [
-            each for each in self._owned.get(ref_of(owner), ()) if self._state.get(ref_of(each))
-        ]
+        return [m for m in self._owned.get(ref_of(owner), ()) if self._state.get(ref_of(m))]
 
     def _made(self, manifests: Iterable[Manifest]) -> Made:
         made: Made = {}
@@ -243,54 +213,33 @@ class Adoption:
 
 def _slot(manifest: Manifest) -> str:
     owner = owner_of(manifest)
-    if owner is None or owner.group_kind != POD:
+    if owner is None or owner.group_kind != kinds.POD:
         return str(manifest["kind"])
     name = annotation(manifest, "resource.kubernetes.io/pod-claim-name")
     return f"{manifest['kind']}/{name or name_of(manifest).removeprefix(f'{owner.name}-')}"
 
 
-def _is_job_pod(pod: Manifest) -> bool:
-    return dig(pod, "spec", "restartPolicy") in ("Never", "OnFailure")
+def _created(manifest: Manifest) -> str:
+    return str(dig(manifest, "metadata", "creationTimestamp"))
 
 
 def _age(record: Manifest) -> tuple[int, str, str]:
-    return revision_of(record), str(dig(record, "metadata", "creationTimestamp")), name_of(record)
+    return workloads.revision_of(record), _created(record), name_of(record)
 
 
-def _has_ended(job: Manifest, *outcomes: str) -> bool:
-    return group_kind_of(job) == JOB and any(
-        each.get("type") in (outcomes or ("Complete", "Failed")) and each.get("status") == "True"
-        for each in items(job, "status", "conditions")
-    )
+def _has_ended(owner: Manifest) -> bool:
+    return group_kind_of(owner) == kinds.JOB and is_finished(owner)
 
 
 def _fresh(owner: Manifest, state: NamespaceState, injection: Injection | None) -> PodRevision:
     group_kind = group_kind_of(owner)
-    records = _records(group_kind)
+    records = _REQUESTS.get(group_kind, ())
     if group_kind not in WORKLOADS:
         return PodRevision(None, records + _pod_claims(owner, state))
-    if group_kind == DEPLOYMENT_CONFIG:
-        records += (Requested(DEPLOYER_SLOT, deployer_pod(owner)),)
-    return _for_pods(pod_of(owner), records, state, injection)
-
-
-def _for_pods(
-    pod: Manifest,
-    records: tuple[Requested, ...],
-    state: NamespaceState,
-    injection: Injection | None,
-) -> PodRevision:
-    requested = Requested(POD_SLOT, injection.into(pod) if injection else pod, pod)
-    return PodRevision(requested, records, _pod_claims(pod, state))
-
-
-@cache
-def _records(group_kind: GroupKind) -> tuple[Requested, ...]:
-    """Only their number matters, so all controllers of a kind share these."""
-    return tuple(
-        Requested(kind, stub(api_version, kind, ""))
-        for api_version, kind in RECORDS.get(group_kind, ())
-    )
+    if group_kind == kinds.DEPLOYMENT_CONFIG:
+        records += (Requested(DEPLOYER_SLOT, workloads.deployer_pod(owner)),)
+    pod = pod_of(owner)
+    return PodRevision(as_sent(pod, injection), records, _pod_claims(pod, state))
 
 
 def _pod_claims(pod: Manifest, state: NamespaceState) -> tuple[Requested, ...]:
@@ -301,7 +250,7 @@ def _pod_claims(pod: Manifest, state: NamespaceState) -> tuple[Requested, ...]:
     ]
     for claim in items(pod, "spec", "resourceClaims"):
         name = claim.get("resourceClaimTemplateName")
-        if template := state.get(Ref(DEVICE_CLAIM_TEMPLATE, name or "")):
+        if template := state.get(Ref(kinds.DEVICE_CLAIM_TEMPLATE, name or "")):
             spec = dig(template, "spec", "spec")
             manifest = stub(template["apiVersion"], "ResourceClaim", name_of(pod), spec=spec)
             found.append(Requested(f"ResourceClaim/{claim.get('name')}", manifest))
@@ -309,6 +258,6 @@ def _pod_claims(pod: Manifest, state: NamespaceState) -> tuple[Requested, ...]:
 
 
 def _claim(template: Manifest, slot: object, name: str) -> Requested:
-    claim = stub("v1", VOLUME_CLAIM.kind, name, spec=template.get("spec"))
+    claim = stub("v1", kinds.VOLUME_CLAIM.kind, name, spec=template.get("spec"))
     claim["metadata"]["annotations"] = dig(template, "metadata", "annotations")
-    return Requested(f"{VOLUME_CLAIM.kind}/{slot}", claim)
+    return Requested(f"{kinds.VOLUME_CLAIM.kind}/{slot}", claim)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rpds import HashTrieMap, HashTrieSet
 
@@ -15,20 +14,20 @@ from ..model.cluster_quota import ClusterQuotaIndex
 from ..model.context import Context
 from ..model.kinds import CLASSES, CLUSTER_QUOTA, DAEMON_SET, LIMIT_RANGE, NAMESPACE, RESOURCE_QUOTA
 from ..model.manifest import Manifest, Ref, dig, group_kind_of, merged, name_of, ref_of
-from ..model.quantity import ZERO, Quantity
+from ..model.quantity import ZERO
 from ..model.quota import Quota, QuotaUsage
 from ..model.request import Delete, Request
 from ..model.resources import Resources, total
 from ..model.rollout import Rollout
 from ..model.state import NamespaceState
-from ..model.step import Transition, step
-from ..model.verdict import Admitted
-from ..model.workloads import WORKLOADS, owner_of, wanted_pods
-from .admission import Admission, Charge, Limit, QuotaId, worst
-from .adoption import Adoption, Owned, by_owner, has_controller, updated
+from ..model.step import step
+from ..model.verdict import Admitted, Refusal, Verdict
+from ..model.workloads import WORKLOADS, owner_of, pod_of, wanted_pods
+from .admission import Admission, Limit, QuotaId
+from .adoption import Adoption, by_owner, has_controller, updated
 from .controller import Controller, PodRevision
 from .injection import Injection
-from .parts import Stored, added
+from .parts import Requested, Stored, added
 
 
 class ControllerId(NamedTuple):
@@ -46,6 +45,18 @@ class Existing(NamedTuple):
     """Whether pods and their owners are all there, so that controllers can take them over."""
 
 
+class Written(NamedTuple):
+    verdicts: list[Verdict]
+    """Every answer that the server may give, led by the worst, which is acted on."""
+    cluster: SimulatedCluster
+    is_recreated: bool = False
+    """Whether an object that cannot be updated had to be deleted first."""
+
+    @property
+    def refusal(self) -> Refusal | None:
+        return self.verdicts[0] if isinstance(self.verdicts[0], Refusal) else None
+
+
 class SimulatedNamespace(NamedTuple):
     name: str
     state: NamespaceState
@@ -54,7 +65,7 @@ class SimulatedNamespace(NamedTuple):
     joined: tuple[str, ...] = ()
     """The cluster quotas that select it."""
     controllers: HashTrieMap[Ref, Controller] = HashTrieMap()
-    owned: Owned = MappingProxyType({})
+    owned: Mapping[Ref, list[Manifest]] = {}
     unseen: Mapping[str, Resources] = {}
     injections: HashTrieMap[Ref, Injection] = HashTrieMap()
     """Of each workload that had pods at the start."""
@@ -67,6 +78,17 @@ class SimulatedNamespace(NamedTuple):
             for stored, copies in controller.holdings()
         )
         return total(self.state.count(quota), quota.share(self.unseen.get(quota.name, {})), *held)
+
+    def created_by(self, manifest: Manifest) -> list[Stored]:
+        """The object and one of each thing that is made for it, with their defaults."""
+        requests = [Requested("", manifest)]
+        if has_controller(manifest):
+            controller = updated(None, manifest, 1, self.state)
+            fresh, claims = controller.fresh, (t.requested for t in controller.claim_templates)
+            requests += filter(None, (fresh.pod, *fresh.records, *fresh.pod_claims, *claims))
+        elif group_kind_of(manifest) in WORKLOADS:
+            requests.append(Requested("", pod_of(manifest)))
+        return [self.admission.review(each).stored for each in requests]
 
 
 class SimulatedCluster(NamedTuple):
@@ -82,19 +104,20 @@ class SimulatedCluster(NamedTuple):
     """The controllers that may have something to do."""
     turns: int = 0
 
-    @staticmethod
-    def of(
-        context: Context, elsewhere: Mapping[str, Resources] = {}, nodes: int | None = None
-    ) -> SimulatedCluster:
-        return SimulatedCluster(NamespaceState(context), elsewhere, nodes)
-
     @property
     def context(self) -> Context:
         return self.outside.context
 
-    def controller(self, at: ControllerId) -> Controller | None:
-        namespace = self.namespaces.get(at.namespace)
-        return namespace.controllers.get(at.ref) if namespace else None
+    def has_controller(self, at: ControllerId) -> bool:
+        return (
+            at.namespace in self.namespaces and at.ref in self.namespaces[at.namespace].controllers
+        )
+
+    def controller(self, at: ControllerId) -> Controller:
+        return self.namespaces[at.namespace].controllers[at.ref]
+
+    def admission(self, at: ControllerId) -> Admission:
+        return self.namespaces[at.namespace].admission
 
     def labelled(self, namespace: str) -> Manifest:
         """The Namespace, as far as it is known."""
@@ -165,17 +188,12 @@ class SimulatedCluster(NamedTuple):
         namespace = namespace._replace(state=replace(namespace.state, usages=own))
         return _joining(self._replace(shared=HashTrieMap(totals)), namespace, tuple(totals))
 
-    def written(
-        self, namespace: str, request: Request, prior: Manifest | None = None
-    ) -> tuple[list[Transition], SimulatedCluster]:
-        """All that the server may do, led by the worst, and the cluster after that one.
-
-        An exported object is its own `prior`: it takes over what it is said to own.
-        """
+    def written(self, namespace: str, request: Request, prior: Manifest | None = None) -> Written:
+        """An exported object is its own `prior`: it takes over what it is said to own."""
         before = self.namespaces[namespace]
         ref = request.ref if isinstance(request, Delete) else ref_of(request.manifest)
         transitions = step(before.state, request, [self.shared[name] for name in before.joined])
-        verdict, state = chosen = worst(transitions, self.context)
+        verdict, state = chosen = before.admission.worst(transitions)
         cluster = _with(self, before._replace(state=state))
         if isinstance(verdict, Admitted):
             for name in before.joined:
@@ -192,7 +210,7 @@ class SimulatedCluster(NamedTuple):
             if prior and is_export and has_controller(prior):
                 cluster = _adopting(cluster, namespace, prior)
             cluster = _following(cluster, ControllerId(namespace, ref), state.get(ref))
-        return [chosen, *(each for each in transitions if each is not chosen)], cluster
+        return Written([verdict, *(t.verdict for t in transitions if t is not chosen)], cluster)
 
     def recounted(self, name: str) -> SimulatedCluster:
         namespace = self.namespaces[name]
@@ -203,64 +221,60 @@ class SimulatedCluster(NamedTuple):
         return _with(self, namespace._replace(state=state))
 
     def with_controllers(
-        self, name: str, changed: Mapping[Ref, Controller | None]
+        self, changed: Mapping[ControllerId, Controller | None]
     ) -> SimulatedCluster:
         """Usage follows what these controllers hold. Nothing judges it."""
-        namespace = self.namespaces[name]
-        controllers, change = namespace.controllers, Counter[Stored]()
-        for ref, controller in changed.items():
-            for each, sign in ((controllers.get(ref), -1), (controller, 1)):
-                for stored, copies in each.holdings() if each else ():
-                    change[stored] += sign * copies
-            controllers = (
-                controllers.insert(ref, controller) if controller else controllers.discard(ref)
-            )
-        charges: dict[QuotaId, Resources] = {}
-        for (quota, key), amount in summed(namespace.admission, change.items()).items():
-            charges.setdefault(quota, {})[key] = amount
-        usages, shared = dict(namespace.state.usages), self.shared
-        for quota, charge in charges.items():
-            if quota.namespace:
-                usages[quota.name] = usages[quota.name].plus(charge)
-            else:
-                shared = shared.insert(quota.name, shared[quota.name].plus(charge))
-        state = replace(namespace.state, usages=usages) if charges else namespace.state
-        namespace = namespace._replace(state=state, controllers=controllers)
-        return self._replace(namespaces=self.namespaces.insert(name, namespace), shared=shared)
+        by_namespace: dict[str, dict[Ref, Controller | None]] = defaultdict(dict)
+        for (name, ref), controller in changed.items():
+            by_namespace[name][ref] = controller
+        return reduce(lambda cluster, each: _holding(cluster, *each), by_namespace.items(), self)
 
     def with_copies(self, at: ControllerId, copies: int) -> SimulatedCluster:
         """With so many more of an object and of all that it owns; with 0, without any again."""
         namespace, ref = self.namespaces[at.namespace], at.ref._replace(name=f"{at.ref.name}#old")
         if not (copies and (manifest := namespace.state.get(at.ref))):
-            return self if copies else self.with_controllers(at.namespace, {ref: None})
+            return self if copies else _holding(self, at.namespace, {ref: None})
         idle = Controller(ref, manifest, Rollout(0, 0, 0), PodRevision(None))
-        held, owner = namespace.controllers.get(ref, idle).claims, self.controller(at) or idle
+        held, owner = (namespace.controllers.get(each, idle) for each in (ref, at.ref))
+        made = held.claims
         for stored, each in ((Stored("", manifest), 1), *owner.holdings()):
-            held = added(held, stored, each * copies)
-        return self.with_controllers(at.namespace, {ref: idle._replace(claims=held)})
+            made = added(made, stored, each * copies)
+        return _holding(self, at.namespace, {ref: idle._replace(claims=made)})
 
     def enqueued(self, at: ControllerId, controller: Controller) -> SimulatedCluster:
         """With a controller that has new aims, and holds what it held."""
         namespace = self.namespaces[at.namespace]
-        controllers = namespace.controllers.insert(at.ref, controller)
-        namespaces = self.namespaces.insert(
-            at.namespace, namespace._replace(controllers=controllers)
-        )
-        return self._replace(namespaces=namespaces, busy=self.busy.insert(at), turns=self.turns + 1)
+        namespace = namespace._replace(controllers=namespace.controllers.insert(at.ref, controller))
+        return _with(self, namespace, busy=self.busy.insert(at), turns=self.turns + 1)
 
-    def with_empty_queue(self) -> SimulatedCluster:
-        """With the controllers that are refused now no longer trying."""
-        return self._replace(busy=HashTrieSet())
+    def rolled(self, together: Iterable[ControllerId]) -> SimulatedCluster:
+        return reduce(lambda c, at: c.enqueued(at, c.controller(at).rolled()), together, self)
+
+    def scaled(self, at: ControllerId, replicas: int) -> SimulatedCluster:
+        if replicas == (controller := self.controller(at)).replicas:
+            return self
+        pace = Rollout.read(controller.owner, self.context.rules, replicas)
+        return self.enqueued(at, controller.scaled(pace))
 
 
-def summed(admission: Admission, objects: Iterable[tuple[Stored, int]]) -> Charge:
-    """The charge of so many copies of each."""
-    found: dict[Limit, Quantity] = {}
-    for stored, copies in objects:
-        for limit, amount in admission.charge(stored).items() if copies else ():
-            amount = amount * copies
-            found[limit] = found[limit] + amount if limit in found else amount
-    return found
+def _holding(
+    cluster: SimulatedCluster, name: str, changed: Mapping[Ref, Controller | None]
+) -> SimulatedCluster:
+    namespace = cluster.namespaces[name]
+    controllers, change = namespace.controllers, Counter[Stored]()
+    for ref, new in changed.items():
+        for each, sign in ((controllers.get(ref), -1), (new, 1)):
+            for stored, copies in each.holdings() if each else ():
+                change[stored] += sign * copies
+        controllers = controllers.insert(ref, new) if new else controllers.discard(ref)
+    usages, shared = dict(namespace.state.usages), cluster.shared
+    for (quota, key), amount in namespace.admission.total(change.items()).items():
+        if quota.namespace:
+            usages[quota.name] = usages[quota.name].plus({key: amount})
+        else:
+            shared = shared.insert(quota.name, shared[quota.name].plus({key: amount}))
+    state = replace(namespace.state, usages=usages)
+    return _with(cluster, namespace._replace(state=state, controllers=controllers), shared=shared)
 
 
 def _following(
@@ -269,10 +283,8 @@ def _following(
     namespace = cluster.namespaces[at.namespace]
     old = namespace.controllers.get(at.ref)
     if not (owner and has_controller(owner)):  # what it owned is collected as garbage
-        if old is None:
-            return cluster
-        cluster = cluster.with_controllers(at.namespace, {at.ref: None})
-        return cluster._replace(busy=cluster.busy.discard(at))
+        gone = cluster._replace(busy=cluster.busy.discard(at))
+        return gone.with_controllers({at: None}) if old else cluster
     replicas = wanted_pods(owner) if at.ref.group_kind in WORKLOADS else 0
     if at.ref.group_kind == DAEMON_SET and cluster.nodes is not None:
         replicas = cluster.nodes
@@ -306,9 +318,9 @@ def _joining(
 ) -> SimulatedCluster:
     quotas = {QuotaId(namespace.name, n): u.quota for n, u in namespace.state.usages.items()}
     quotas |= {QuotaId("", name): cluster.shared[name].quota for name in joined}
-    namespace = namespace._replace(joined=joined, admission=Admission(namespace.state, quotas))
-    return _with(cluster, namespace)
+    admission = Admission(namespace.state, quotas, namespace.admission.varies)
+    return _with(cluster, namespace._replace(joined=joined, admission=admission))
 
 
-def _with(cluster: SimulatedCluster, namespace: SimulatedNamespace) -> SimulatedCluster:
-    return cluster._replace(namespaces=cluster.namespaces.insert(namespace.name, namespace))
+def _with(cluster: SimulatedCluster, new: SimulatedNamespace, **more: Any) -> SimulatedCluster:
+    return cluster._replace(namespaces=cluster.namespaces.insert(new.name, new), **more)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..model.kinds import CRON_JOB, DEPLOYMENT, DEPLOYMENT_CONFIG, JOB, STATEFUL_SET
+from ..model.kinds import CRON_JOB, DAEMON_SET, DEPLOYMENT, DEPLOYMENT_CONFIG, JOB, STATEFUL_SET
 from ..model.manifest import Manifest, Ref, dig
 from ..model.rollout import Rollout
 from ..model.workloads import ROLLING, completions_of, history_limit
-from .parts import DEPLOYER_SLOT, NOTHING, POD_SLOT, Made, Requested, Stored, added, count, trimmed
+from .parts import DEPLOYER_SLOT, POD_SLOT, Made, Requested, Stored, added, count, trimmed
 
 _KEEP_OLD_PODS_UP = (DEPLOYMENT, DEPLOYMENT_CONFIG)
 """Their old revisions are controllers too, which go on creating pods until scaled down."""
@@ -27,7 +27,7 @@ class PodRevision(NamedTuple):
     started: bool = False
     size: int = 0
     """How many pods it is to have."""
-    made: Made = NOTHING
+    made: Mapping[Stored, int] = {}
 
     @property
     def pods(self) -> int:
@@ -71,8 +71,8 @@ class Controller(NamedTuple):
     """What the owner's template gives, before anything is made."""
     revisions: tuple[PodRevision, ...] = ()
     """Oldest first. The last is the current one."""
-    claim_templates: tuple[ClaimTemplate, ...] = ()
-    claims: Made = NOTHING
+    claim_templates: Sequence[ClaimTemplate] = ()
+    claims: Mapping[Stored, int] = {}
     turn: int = 0
     """Controllers with lower turns were started earlier."""
 
@@ -87,11 +87,19 @@ class Controller(NamedTuple):
     @property
     def rolls(self) -> bool:
         """Whether a change of its template replaces its pods."""
-        on_delete = self.ref.group_kind not in ROLLING or (
-            self.ref.group_kind not in _KEEP_OLD_PODS_UP
-            and self._spec("updateStrategy", "type") == "OnDelete"
-        )
-        return not (on_delete or self.is_paused)
+        if self.ref.group_kind in _KEEP_OLD_PODS_UP:
+            return not self.is_paused
+        return self.ref.group_kind in ROLLING and self._spec("updateStrategy", "type") != "OnDelete"
+
+    @property
+    def has_rollout(self) -> bool:
+        """That of a DaemonSet cannot be told without the number of its nodes."""
+        return self.rolls and bool(self.replicas or self.ref.group_kind != DAEMON_SET)
+
+    @property
+    def runs_again(self) -> bool:
+        """Whether it has a next rollout or, as a CronJob, a next run."""
+        return self.has_rollout or (self.ref.group_kind == CRON_JOB and self.replicas > 0)
 
     @property
     def runs_to_completion(self) -> bool:
@@ -123,6 +131,9 @@ class Controller(NamedTuple):
         """Equal for two states of one controller that will behave alike."""
         revisions = ((r.started, r.size, frozenset(r.made.items())) for r in self.revisions)
         return tuple(revisions), frozenset(self.claims.items())
+
+    def pods(self) -> Iterator[tuple[Stored, int]]:
+        return (each for each in self.holdings() if each[0].slot == POD_SLOT)
 
     def holdings(self) -> Iterator[tuple[Stored, int]]:
         yield from self.claims.items()
@@ -178,9 +189,7 @@ class Controller(NamedTuple):
             return self._replace(claims=added(self.claims, stored, copies))
         revision = self.revisions[want.revision]
         made = added(revision.made, stored, copies)
-        size = (
-            max(revision.size, count(made, POD_SLOT)) if stored.slot == POD_SLOT else revision.size
-        )
+        size = max(revision.size, count(made, POD_SLOT) if stored.slot == POD_SLOT else 0)
         return self._with(want.revision, revision._replace(made=made, size=size))
 
     def resized(self, shrink: bool = True) -> Controller:
@@ -305,7 +314,5 @@ def _after_its_pods(run: PodRevision) -> PodRevision:
     for stored, copies in run.made.items():
         finished = min(copies, finishing) if stored.slot == POD_SLOT else 0
         finishing -= finished
-        made = added(
-            added(made, stored.finished, finished) if finished else made, stored, copies - finished
-        )
+        made = added(added(made, stored.finished, finished), stored, copies - finished)
     return run._replace(made=made)

@@ -1,20 +1,14 @@
 """How a rollout fares, in a word and a sentence."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model.kinds import CRON_JOB, DAEMON_SET, LIMIT_RANGE
-from ..model.manifest import Ref, name_of
-from ..model.quantity import ZERO, Quantity
+from ..model.manifest import Ref
+from ..model.quantity import ZERO
 from ..model.quota import QuotaUsage
 from ..model.rollout import RolloutOutcome
 from ..model.state import NamespaceState
-from ..model.usage import COMPUTE_KEYS
-from .admission import Admission, Limit
-from .cluster import ControllerId, Existing, SimulatedCluster, summed
-from .controller import Controller
+from .cluster import ControllerId, Existing, SimulatedCluster
 from .injection import injected
 from .moves import Blocked, fits_at_once
 from .parts import DEPLOYER_SLOT, POD_SLOT
@@ -43,41 +37,32 @@ def next_rollouts(
     ClusterResourceQuotas that select the namespace.
     """
     name = "namespace"
-    cluster = SimulatedCluster.of(state.context).opened(name, Existing(list(state)))
+    cluster = SimulatedCluster(NamespaceState(state.context)).opened(name, Existing(list(state)))
     cluster = cluster.under(name, state.usages, cluster_quotas)
-    keys = (key for usage in cluster.usages_in(name) for key in usage.quota.tracked)
-    is_priced = not COMPUTE_KEYS.isdisjoint(keys) or LIMIT_RANGE in state.objects
     found = {}
     for controller in sorted(cluster.namespaces[name].controllers.values(), key=lambda c: c.turn):
         at, pod = ControllerId(name, controller.ref), controller.fresh.pod
-        is_due = at.ref.group_kind == CRON_JOB and controller.replicas
-        if pod and (is_due or has_rollout(controller)):
+        if pod and controller.runs_again:
             contention = next_rollout(cluster, at)
             outcome, reason, _ = forecast(contention, at) if contention else COMPLETES
-            may_matter = is_priced and controller.replicas and outcome != RolloutOutcome.STALLS
+            may_matter = controller.replicas and outcome != RolloutOutcome.STALLS
             why = why_injected(cluster, at, pod.template or {}) if may_matter else ""
             doubt = why and f"a webhook may add to its pods, since {why}"
             found[at.ref] = Forecast(outcome, reason and "; ".join((reason, *injected(pod))), doubt)
     return found
 
 
-def has_rollout(controller: Controller) -> bool:
-    """That of a DaemonSet cannot be told without the number of its nodes."""
-    return controller.rolls and bool(controller.replicas or controller.ref.group_kind != DAEMON_SET)
-
-
 def next_rollout(cluster: SimulatedCluster, at: ControllerId) -> Contention | None:
     """Or a CronJob's next run, while the others stand still. None if nothing can be refused."""
-    namespace = cluster.namespaces[at.namespace]
-    controller = namespace.controllers[at.ref].rolled()
-    if fits_at_once(cluster, namespace.admission, controller):
+    controller = cluster.controller(at).rolled()
+    if fits_at_once(cluster, cluster.admission(at), controller):
         return None
-    return next(iter(settle(cluster.enqueued(at, controller), [at]).contentions), None)
+    return next(iter(settle(cluster.enqueued(at, controller), [at])[1]), None)
 
 
 def forecast(contention: Contention, at: ControllerId) -> Forecast:
     if blocked := contention.ending.blocked.get(at):
-        return Forecast(RolloutOutcome.STALLS, _obstacle(contention.ending.cluster, at, blocked))
+        return Forecast(RolloutOutcome.STALLS, _why_stalled(blocked))
     if not is_slowed(contention, at):
         return COMPLETES
     quota, key = contention.limits[at][0]
@@ -89,36 +74,27 @@ def forecast(contention: Contention, at: ControllerId) -> Forecast:
 
 def is_slowed(contention: Contention, at: ControllerId) -> bool:
     """Whether a rollout finishes, but may have pods refused on its way."""
-    controller = contention.start.namespaces[at.namespace].controllers[at.ref]
-    if (
-        at in contention.ending.blocked
-        or len(controller.revisions) < 2
-        or not contention.limits[at]
-    ):
+    controller, limits = contention.start.controller(at), contention.limits[at]
+    if at in contention.ending.blocked or len(controller.revisions) < 2 or not limits:
         return False
     # One that waits for each whole step can get room only from others.
     return len(contention.limits) > 1 or not controller.pace.surges_first
 
 
-def _obstacle(cluster: SimulatedCluster, at: ControllerId, blocked: Blocked) -> str:
-    controller, want, sent, refusal, needs = blocked
+def _why_stalled(blocked: Blocked) -> str:
+    controller, want, needs = blocked.controller, blocked.want, blocked.needs
     if not needs:
-        return refusal.message(cluster.context.kinds.of(sent), name_of(sent))
+        return blocked.message
     if (slot := want.requested.slot) != POD_SLOT:
-        needed = "a deployer pod" if slot == DEPLOYER_SLOT else f"a new {sent['kind']}"
+        needed = "a deployer pod" if slot == DEPLOYER_SLOT else f"a new {blocked.sent['kind']}"
         keys = ", ".join(f"{key} of {quota.name}" for quota, key in needs)
         return f"it needs {needed}, and there is no room in {keys}"
     limit = min(needs)
-    held = _held_by_pods(controller, cluster.namespaces[at.namespace].admission, limit)
-    quota, used = cluster.usage(limit[0])
+    held = blocked.cluster.admission(blocked.at).total(controller.pods()).get(limit, ZERO)
+    quota, used = blocked.cluster.usage(limit[0])
     others = used[key := limit[1]] - held
     new = controller.revisions[-1].pods + (want.copies if controller.pace.surges_first else 1)
     old, room = controller.old_pods, max(quota.hard[key] - others, ZERO)
     who = f"{old} old and {new} new pods need" if old else f"{new} pods need"
     who = "its first pod needs" if (old, new) == (0, 1) else who
     return f"{who} {key}={needs[limit] - others}, and {quota.name} leaves room for {key}={room}"
-
-
-def _held_by_pods(controller: Controller, admission: Admission, limit: Limit) -> Quantity:
-    pods = (each for each in controller.holdings() if each[0].slot == POD_SLOT)
-    return summed(admission, pods).get(limit, ZERO)

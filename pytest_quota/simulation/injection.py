@@ -10,7 +10,7 @@ from ..model.limit_range import possible_defaults
 from ..model.manifest import Manifest, annotation, dig, items, merged
 from ..model.resources import SIDES, Resources, as_pairs, as_text, increase, largest, resources
 from ..model.state import NamespaceState
-from .parts import Requested
+from .parts import POD_SLOT, Requested
 
 # The labels and annotations that steer Istio, Linkerd, Consul, Kuma, Vault, Dapr and their like.
 _SETTING = re.compile(r"inject|istio\.io/(rev|proxy)|linkerd\.io/|^(dapr|vault|gke-gcsfuse)\b")
@@ -83,6 +83,10 @@ class Injection(NamedTuple):
             for key, added in self.containers.items()
         }
         return template | {"spec": self.fields | template["spec"] | lists}
+
+
+def as_sent(template: Manifest, injection: Injection | None) -> Requested:
+    return Requested(POD_SLOT, injection.into(template) if injection else template, template)
 
 
 def injected(requested: Requested) -> Iterator[str]:

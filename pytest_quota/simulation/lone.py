@@ -33,11 +33,11 @@ def pods_that_fit(
     controller = updated(None, owner, sum(pods), rest)._replace(ref=_AT.ref)
     holder = controller._replace(claims={Stored("", each): 1 for each in undone})
     cluster = _alone(rest, state, cluster_quotas).enqueued(_AT, holder)
-    cluster = cluster.with_controllers(_AT.namespace, {_AT.ref: None})
+    cluster = cluster.with_controllers({_AT: None})
     made = {Stored(POD_SLOT, pod): pods.old}
     revision = PodRevision(Requested(POD_SLOT, pod), started=True, size=sum(pods), made=made)
-    after = settle(cluster.enqueued(_AT, controller._replace(revisions=(revision,)))).cluster
-    return after.namespaces[_AT.namespace].controllers[_AT.ref].revisions[-1].pods
+    after, _ = settle(cluster.enqueued(_AT, controller._replace(revisions=(revision,))))
+    return after.controller(_AT).revisions[-1].pods
 
 
 class LoneRollout(NamedTuple):
@@ -52,16 +52,15 @@ def rollout_of(
     """`state` holds none of the workload's pods."""
     made = {Stored(POD_SLOT, old_pod): pace.replicas}
     old = PodRevision(None, started=True, size=pace.replicas, made=made)
-    controller = Controller(
-        _AT.ref, _OWNER, pace, PodRevision(Requested(POD_SLOT, new_pod)), (old,)
-    )
-    cluster = _alone(state, state, ()).with_controllers(_AT.namespace, {_AT.ref: controller})
+    new = PodRevision(Requested(POD_SLOT, new_pod))
+    controller = Controller(_AT.ref, _OWNER, pace, new, (old,))
+    cluster = _alone(state, state, ()).with_controllers({_AT: controller})
     if not (contention := next_rollout(cluster, _AT)):
         return LoneRollout(RolloutOutcome.COMPLETES)
     if not (blocked := contention.ending.blocked.get(_AT)):
         return LoneRollout(forecast(contention, _AT).outcome)
     asked = PodCounts(blocked.controller.old_pods, blocked.controller.revisions[-1].size)
-    stalled = contention.ending.cluster.namespaces[_AT.namespace].state
+    stalled = blocked.cluster.namespaces[_AT.namespace].state
     return LoneRollout(RolloutOutcome.STALLS, (asked, stalled))
 
 
@@ -69,5 +68,5 @@ def _alone(
     held: NamespaceState, counted: NamespaceState, cluster_quotas: Sequence[QuotaUsage]
 ) -> SimulatedCluster:
     contents = Existing(list(held), whole=False)
-    cluster = SimulatedCluster.of(held.context).opened(_AT.namespace, contents)
+    cluster = SimulatedCluster(NamespaceState(held.context)).opened(_AT.namespace, contents)
     return cluster.under(_AT.namespace, counted.usages, cluster_quotas)

@@ -1,7 +1,9 @@
 """What one controller does with the room that there is."""
 
-from __future__ import annotations
-
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 from ..model.errors import NotModelled
@@ -13,9 +15,9 @@ from ..model.rollout import PodCounts
 from ..model.verdict import Refusal
 from ..model.workloads import history_limit
 from .admission import Admission, Charge, Limit
-from .cluster import ControllerId, SimulatedCluster, summed
+from .cluster import ControllerId, SimulatedCluster
 from .controller import Controller, PodRevision, Want
-from .parts import DEPLOYER_SLOT, POD_SLOT, Stored
+from .parts import DEPLOYER_SLOT, POD_SLOT, Requested, Stored
 
 MOST_MOVES = 20_000
 """How often one controller may have to stop and look at the quota."""
@@ -27,47 +29,66 @@ Nanos = dict[Limit, int]
 class Creation(NamedTuple):
     at: ControllerId
     want: Want
+    stored: Stored
     copies: int = 1
 
 
-class Blocked(NamedTuple):
-    """A controller that wants something, and is refused it."""
+@dataclass(frozen=True)
+class Obstacle:
+    """A create or an update that is refused."""
 
-    controller: Controller
-    want: Want
+    at: ControllerId
+    cluster: SimulatedCluster
+    requested: Requested
     sent: Manifest
     """With its defaults, if it got as far."""
     refusal: Refusal
     needs: Charge
-    """The limits at which it would go on. It is empty where room is not what is lacking."""
+    """The limits at which there would be room. It is empty where room is not what is lacking."""
+    when: str
+
+    @property
+    def said(self) -> str:
+        return " ".join(map(str, self.refusal.reasons))
+
+    @property
+    def message(self) -> str:
+        """The API server's, without what the simulation has added to a generated name."""
+        name = name_of(self.sent).partition("#")[0]
+        return self.refusal.message(self.cluster.context.kinds.of(self.sent), name)
+
+
+@dataclass(frozen=True)
+class Blocked(Obstacle):
+    """A controller that wants something, and is refused it."""
+
+    controller: Controller
+    want: Want
+
+
+def possible(
+    cluster: SimulatedCluster, at: ControllerId, controller: Controller
+) -> Iterator[Creation]:
+    """What it wants, with as many copies as would be admitted."""
+    admission = cluster.admission(at)
+    for want in controller.wants():
+        if stored := admission.admitted(want.requested):
+            rooms = (cluster.room(k) // n.nanos for k, n in admission.charge(stored).items())
+            if (copies := min((want.copies, *rooms))) > 0:
+                yield Creation(at, want, stored, copies)
 
 
 def moved(cluster: SimulatedCluster, move: Creation) -> SimulatedCluster:
-    namespace = cluster.namespaces[move.at.namespace]
-    stored = namespace.admission.admitted(move.want.requested)
-    assert stored
-    controller = namespace.controllers[move.at.ref].given(move.want, stored, move.copies)
-    return cluster.with_controllers(namespace.name, {move.at.ref: controller.synced()})
-
-
-def fitting(cluster: SimulatedCluster, namespace: str, want: Want) -> int:
-    """How many of the copies would be admitted."""
-    admission = cluster.namespaces[namespace].admission
-    if not (stored := admission.admitted(want.requested)):
-        return 0
-    rooms = (cluster.room(at) // n.nanos for at, n in admission.charge(stored).items())
-    return max(0, min((want.copies, *rooms)))
+    return cluster.with_controllers(
+        {move.at: cluster.controller(move.at).given(*move[1:]).synced()}
+    )
 
 
 def run(cluster: SimulatedCluster, at: ControllerId) -> tuple[SimulatedCluster, list[Creation]]:
     """After one controller has gone as far as it can, with its moves."""
     moves: list[Creation] = []
     while len(moves) < MOST_MOVES:
-        wants = cluster.namespaces[at.namespace].controllers[at.ref].wants()
-        possible = (
-            Creation(at, want, n) for want in wants if (n := fitting(cluster, at.namespace, want))
-        )
-        if not (move := next(possible, None)):
+        if not (move := next(possible(cluster, at, cluster.controller(at)), None)):
             return cluster, moves
         cluster = moved(cluster, move)
         moves.append(move)
@@ -76,42 +97,34 @@ def run(cluster: SimulatedCluster, at: ControllerId) -> tuple[SimulatedCluster, 
 
 def surged(cluster: SimulatedCluster, at: ControllerId) -> SimulatedCluster:
     """The moment when a controller has created all that it may, and nothing has gone yet."""
-    admission = cluster.namespaces[at.namespace].admission
     for _ in range(MOST_MOVES):
-        controller = cluster.namespaces[at.namespace].controllers[at.ref].resized(shrink=False)
-        possible = ((w, n) for w in controller.wants() if (n := fitting(cluster, at.namespace, w)))
-        want, copies = next(possible, (None, 0))
-        if not (want and (stored := admission.admitted(want.requested))):
+        controller = cluster.controller(at).resized(shrink=False)
+        if not (move := next(possible(cluster, at, controller), None)):
             break
-        cluster = cluster.with_controllers(
-            at.namespace, {at.ref: controller.given(want, stored, copies)}
-        )
+        cluster = cluster.with_controllers({at: controller.given(*move[1:])})
     return cluster
+
+
+def surging(cluster: SimulatedCluster, together: Sequence[ControllerId]) -> SimulatedCluster:
+    """At the first step of their next rollouts or runs, as far as they fit."""
+    return reduce(surged, together, cluster.rolled(together))
 
 
 def blocked(cluster: SimulatedCluster, at: ControllerId) -> Blocked | None:
     """For a controller that has gone as far as it can."""
-    namespace = cluster.namespaces[at.namespace]
-    controller, admission = namespace.controllers[at.ref], namespace.admission
+    controller, admission = cluster.controller(at), cluster.admission(at)
     if not (wants := controller.wants()):
         return None
     # What the current revision lacks says more than what an old one does.
-    want = max(
-        wants,
-        key=lambda each: len(controller.revisions) if each.revision is None else each.revision,
-    )
-    stored, refusal, _ = admission.judge(want.requested)
-    sent = stored.manifest if stored else want.requested.manifest
-    if not name_of(sent):
-        sent = sent | {"metadata": {"name": at.ref.name}}
-    if refusal or not stored:
-        assert refusal
-        return Blocked(controller, want, sent, refusal, {})
-    refusal = quota_refusals(cluster.usages_in(at.namespace), None, sent, cluster.context)[0]
-    copies = want.copies if controller.pace.surges_first else 1
-    return Blocked(
-        controller, want, sent, refusal, needs(cluster, summed(admission, [(stored, copies)]))
-    )
+    want = max(wants, key=lambda w: len(controller.revisions) if w.revision is None else w.revision)
+    (stored, refusal), lacking = admission.review(want.requested), {}
+    named = {} if name_of(stored.manifest) else {"metadata": {"name": at.ref.name}}
+    sent = stored.manifest | named
+    if not refusal:
+        refusal = quota_refusals(cluster.usages_in(at.namespace), None, sent, cluster.context)[0]
+        copies = want.copies if controller.pace.surges_first else 1
+        lacking = needs(cluster, admission.total([(stored, copies)]))
+    return Blocked(at, cluster, want.requested, sent, refusal, lacking, "", controller, want)
 
 
 def needs(cluster: SimulatedCluster, charge: Charge) -> dict[Limit, Quantity]:
@@ -125,20 +138,18 @@ def needs(cluster: SimulatedCluster, charge: Charge) -> dict[Limit, Quantity]:
 
 def finished(controller: Controller, admission: Admission) -> Controller:
     """Where it ends up if nothing is refused."""
-    for want in controller.outstanding():
-        stored = admission.admitted(want.requested)
-        assert stored
+    for want, stored in _lacking(controller, admission) or ():
         controller = controller.given(want, stored, want.copies)
     return controller.synced()
 
 
-def aged(controller: Controller, admission: Admission, rollouts: int) -> Controller:
-    """With the history that so many more rollouts, or runs, leave behind. Nothing judges it."""
+def aged(controller: Controller, admission: Admission, rollouts: int) -> Controller | None:
+    """With the history that so many more rollouts, or runs, leave behind, if it is charged."""
     is_cron_job = controller.ref.group_kind == CRON_JOB
     most = history_limit(controller.owner) + (not is_cron_job) - len(controller.revisions)
     fresh, copies = controller.fresh, min(rollouts, most)
     if copies <= 0 or not (is_cron_job or controller.rolls):
-        return controller
+        return None
     left = dict.fromkeys(fresh.records, copies)
     if is_cron_job and fresh.pod:
         left |= dict.fromkeys((fresh.pod, *fresh.pod_claims), copies * controller.final_size)
@@ -147,20 +158,17 @@ def aged(controller: Controller, admission: Admission, rollouts: int) -> Control
         for requested, n in left.items()
         if n and (stored := admission.admitted(requested))
     }
-    if not summed(admission, made.items()):
-        return controller
+    if not admission.total(made.items()):
+        return None
     history = PodRevision(None, started=True, made=made)
     return controller._replace(revisions=(history, *controller.revisions))
 
 
 def fits_at_once(cluster: SimulatedCluster, admission: Admission, controller: Controller) -> bool:
     """Whether there is room for all that a controller lacks, even if it deletes nothing."""
-    found: Nanos = {}
-    for want in controller.outstanding():
-        if not (stored := admission.admitted(want.requested)):
-            return False
-        _add(found, admission, stored, want.copies)
-    return all(most <= cluster.room(limit) for limit, most in found.items())
+    lacking = _lacking(controller, admission)
+    asked = _nanos(admission, ((stored, want.copies) for want, stored in lacking or ()))
+    return lacking is not None and all(n <= cluster.room(limit) for limit, n in asked.items())
 
 
 def headroom(controller: Controller, admission: Admission) -> Nanos | None:
@@ -168,31 +176,23 @@ def headroom(controller: Controller, admission: Admission) -> Nanos | None:
 
     None if something that it needs is refused whatever room there is.
     """
-    found: Nanos = {}
-    last = len(controller.revisions) - 1
-    old = [] if controller.is_paused else [r for r in controller.revisions[:-1] if r.size]
-    if controller.runs_to_completion:
-        old = []
-    per_pod: list[tuple[Stored, int]] = []
-    for want in controller.outstanding():
-        if not (stored := admission.admitted(want.requested)):
-            return None
-        current = controller.revisions[last]
-        if old and (want.requested is current.pod or want.requested in current.pod_claims):
-            per_pod.append((stored, want.copies))
-        elif controller.runs_to_completion and stored.slot == POD_SLOT:
+    if (lacking := _lacking(controller, admission)) is None:
+        return None
+    is_job = controller.runs_to_completion
+    old = [r for r in controller.revisions[:-1] if r.size and not (is_job or controller.is_paused)]
+    staying, replacing = list[tuple[Stored, int]](), []
+    for want, stored in lacking:
+        current = controller.revisions[-1]
+        if old and want.requested in (current.pod, *current.pod_claims):
+            replacing.append((stored, want.copies))
+        elif is_job and stored.slot == POD_SLOT:
             running = min(want.copies, controller.replicas)
-            _add(found, admission, stored, running)
-            _add(found, admission, stored.finished, want.copies - running)
+            staying += (stored, running), (stored.finished, want.copies - running)
         else:
-            _add(found, admission, stored, want.copies)
-    if not per_pod:
-        return found
-    peaks = [
-        _at_peak(controller, admission, counts, old, per_pod) for counts in peaks_of(controller)
-    ]
-    for limit in peaks[0]:
-        found[limit] = found.get(limit, 0) + max(0, *(peak[limit] for peak in peaks))
+            staying.append((stored, want.copies))
+    found = _nanos(admission, staying)
+    for limit, most in _surge(controller, admission, old, replacing) if replacing else ():
+        found[limit] += most
     return found
 
 
@@ -204,36 +204,42 @@ def peaks_of(controller: Controller) -> list[PodCounts]:
     return [PodCounts(old, first), PodCounts(min(old, replicas + surge - goal), goal)]
 
 
-def _at_peak(
+def _surge(
     controller: Controller,
     admission: Admission,
-    counts: PodCounts,
     old: list[PodRevision],
-    per_pod: list[tuple[Stored, int]],
-) -> Nanos:
-    found: Nanos = {}
-    for stored, missing in per_pod:
-        _add(found, admission, stored, max(0, missing - (controller.final_size - counts.new)))
-    held: Nanos = {}
-    dearest: dict[str, Nanos] = {}
-    for revision in old:
-        short = revision.size > revision.pods
-        requests = (revision.pod, *revision.pod_claims) if short else ()
-        coming = filter(None, (admission.admitted(each) for each in requests if each))
-        for stored, copies in (*revision.made.items(), *((each, 0) for each in coming)):
-            if all(record.slot != stored.slot for record in revision.records):
-                _add(held, admission, stored, copies)
-                most = dearest.setdefault(stored.slot, {})
-                for limit, amount in admission.charge(stored).items():
-                    most[limit] = max(most.get(limit, 0), amount.nanos)
-                    if not copies:
-                        found.setdefault(limit, 0)
-    for limit in found:
-        each = sum(most.get(limit, 0) for most in dearest.values())
-        found[limit] += each * counts.old - held.get(limit, 0)
+    new: list[tuple[Stored, int]],
+) -> Iterator[tuple[Limit, int]]:
+    """The most that new pods add while they replace old ones, of which the dearest may stay."""
+    held = [
+        (s, n) for r in old for s, n in r.made.items() if all(s.slot != o.slot for o in r.records)
+    ]
+    short = (each for r in old if r.size > r.pods for each in (r.pod, *r.pod_claims) if each)
+    coming = [(stored, 0) for stored in map(admission.admitted, short) if stored]
+    dearest: dict[Limit, dict[str, int]] = defaultdict(dict)
+    for stored, _ in held + coming:
+        for limit, amount in admission.charge(stored).items():
+            dearest[limit][stored.slot] = max(dearest[limit].get(stored.slot, 0), amount.nanos)
+    now, peaks = _nanos(admission, held), []
+    for counts in peaks_of(controller):
+        later = controller.final_size - counts.new
+        made = _nanos(admission, [*((s, max(0, n - later)) for s, n in new), *coming])
+        peaks.append(
+            {k: n + sum(dearest[k].values()) * counts.old - now[k] for k, n in made.items()}
+        )
+    return ((limit, max(0, *(peak[limit] for peak in peaks))) for limit in peaks[0])
+
+
+def _lacking(controller: Controller, admission: Admission) -> list[tuple[Want, Stored]] | None:
+    """All that it must still create, unless some of that is refused whatever room there is."""
+    wants = controller.outstanding()
+    found = [(want, stored) for want in wants if (stored := admission.admitted(want.requested))]
+    return found if len(found) == len(wants) else None
+
+
+def _nanos(admission: Admission, objects: Iterable[tuple[Stored, int]]) -> Nanos:
+    found: Nanos = defaultdict(int)
+    for stored, copies in objects:
+        for limit, amount in admission.charge(stored).items():
+            found[limit] += amount.nanos * copies
     return found
-
-
-def _add(found: Nanos, admission: Admission, stored: Stored, copies: int) -> None:
-    for limit, amount in admission.charge(stored).items():
-        found[limit] = found.get(limit, 0) + amount.nanos * copies

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rpds import List
 
 from .admission import Charge, Limit
-from .cluster import ControllerId, SimulatedCluster, summed
+from .cluster import ControllerId, SimulatedCluster
 from .moves import Creation
 
 MOST_STAGES = 5_000
@@ -19,6 +19,8 @@ MOST_STAGES = 5_000
 MOST_WORK = 400_000
 """The states that a search may reach, times the number of its controllers."""
 
+Asked = Mapping[ControllerId, Sequence[Limit]]
+"""For each controller, the limits at which it may be refused."""
 Vector = tuple[int, ...]
 _NEVER = -(10**400)
 """In place of a figure for a limit that is not asked, so that it fits any room."""
@@ -40,9 +42,7 @@ class _Stage(NamedTuple):
     edges: list[_Edge]
 
 
-def orders(
-    cluster: SimulatedCluster, limits: Mapping[ControllerId, Sequence[Limit]]
-) -> Iterator[list[Creation]]:
+def orders(cluster: SimulatedCluster, limits: Asked) -> Iterator[list[Creation]]:
     """For each way to end, some first moves after which every order ends in that way."""
     shared = list(dict.fromkeys(limit for asked in limits.values() for limit in asked))
     if len(shared) * len(limits) > MOST_WORK // 10:
@@ -101,18 +101,17 @@ def _graph(
     cluster: SimulatedCluster, at: ControllerId, shared: list[Limit], most: int
 ) -> list[_Stage]:
     """Every edge leads to a later stage, as each is one more object. Figures start at zero."""
-    namespace = cluster.namespaces[at.namespace]
-    admission, first = namespace.admission, namespace.controllers[at.ref]
+    admission, first = cluster.admission(at), cluster.controller(at)
 
     def vector(charge: Charge) -> Vector:
         return tuple(charge[limit].nanos if limit in charge else 0 for limit in shared)
 
-    base, controllers, stages = vector(summed(admission, first.holdings())), [first], []
+    base, controllers, stages = vector(admission.total(first.holdings())), [first], []
     places: dict[Hashable, int] = {first.progress: 0}
     for controller in controllers:
         if len(controllers) > most:
             raise TooManyOrders
-        held = tuple(map(sub, vector(summed(admission, controller.holdings())), base))
+        held = tuple(map(sub, vector(admission.total(controller.holdings())), base))
         edges = []
         for want in controller.wants():
             if stored := admission.admitted(want.requested):
@@ -121,6 +120,6 @@ def _graph(
                     controllers.append(after)
                 cost = vector(admission.charge(stored))
                 peak = tuple(h + c if c else _NEVER for h, c in zip(held, cost, strict=True))
-                edges.append(_Edge(Creation(at, want), peak, target))
+                edges.append(_Edge(Creation(at, want, stored), peak, target))
         stages.append(_Stage(held, edges))
     return stages

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from types import MappingProxyType
 
-from ..model.manifest import Manifest
+from ..model.manifest import Manifest, dig, merged
 
 POD_SLOT = "Pod"
 DEPLOYER_SLOT = "deployer"
@@ -33,19 +32,16 @@ class Stored:
 
     @property
     def has_finished(self) -> bool:
-        return (self.manifest.get("status") or {}).get("phase") == "Succeeded"
+        return bool(dig(self.manifest, "status", "phase") == "Succeeded")
 
     @cached_property
     def finished(self) -> Stored:
-        if self.has_finished:
-            return self
-        status = (self.manifest.get("status") or {}) | {"phase": "Succeeded"}
-        return Stored(self.slot, self.manifest | {"status": status})
+        done = {"status": {"phase": "Succeeded"}}
+        return self if self.has_finished else Stored(self.slot, merged(self.manifest, done))
 
 
 Made = Mapping[Stored, int]
 """How many there are of each, oldest first."""
-NOTHING: Made = MappingProxyType({})
 
 
 def count(made: Made, slot: str) -> int:

@@ -4,19 +4,20 @@ Only a create can be refused, and doing anything else early only gives the other
 deletes come at once, and the order of creates is all that can change the end.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
-from ..model.manifest import Ref
+from rpds import HashTrieSet
+
 from .admission import Limit
-from .adoption import with_existing_claims
+from .adoption import existing_claims
 from .cluster import ControllerId, SimulatedCluster
 from .controller import Controller
-from .moves import Blocked, Creation, Nanos, blocked, finished, headroom, moved, run
-from .orders import TooManyOrders, orders
+from .moves import Blocked, Creation, blocked, finished, headroom, moved, run
+from .orders import Asked, TooManyOrders, orders
 
 
 class Ending(NamedTuple):
@@ -28,8 +29,7 @@ class Ending(NamedTuple):
 class Contention(NamedTuple):
     """Controllers that may ask for more than the limits that they share can hold."""
 
-    limits: Mapping[ControllerId, Sequence[Limit]]
-    """For each of them, those at which it may be refused."""
+    limits: Asked
     start: SimulatedCluster
     ending: Ending
     """A bad one, if there is any."""
@@ -39,72 +39,79 @@ class Contention(NamedTuple):
     """False if there were too many orders to try."""
 
 
-class Settled(NamedTuple):
-    cluster: SimulatedCluster
-    contentions: Sequence[Contention]
-    """Where there is none, nothing is refused in any order."""
+@dataclass(frozen=True)
+class Stuck(Blocked):
+    contention: Contention
+    is_rollout: bool
+    earlier: Contention | None = None
+    """The one in which it first got stuck, if another order of that would have ended otherwise."""
+
+    @property
+    def race(self) -> Contention | None:
+        return self.contention if self.contention.other else self.earlier
+
+    @property
+    def stalls_a_rollout(self) -> bool:
+        """That may also be one that a deploy has started."""
+        return self.is_rollout or (self.controller.rolls and self.controller.old_pods > 0)
 
 
-def settle(cluster: SimulatedCluster, only: Iterable[ControllerId] | None = None) -> Settled:
-    """Run the busy controllers, or `only` some while the others stand still."""
-    busy = {at: _prepared(cluster, at) for at in (cluster.busy if only is None else only)}
-    busy = dict(sorted(busy.items(), key=lambda each: each[1].turn))
-    asked = {at: headroom(c, cluster.namespaces[at.namespace].admission) for at, c in busy.items()}
-    tight = _tight_limits(cluster, filter(None, asked.values()))
+def stuck_in(
+    contentions: Iterable[Contention], when: str = "", is_rollout: bool = False
+) -> list[Stuck]:
+    return [
+        Stuck(**vars(replace(blocked, when=when)), contention=each, is_rollout=is_rollout)
+        for each in contentions
+        for blocked in each.ending.blocked.values()
+    ]
+
+
+def settle(
+    cluster: SimulatedCluster, only: Iterable[ControllerId] | None = None
+) -> tuple[SimulatedCluster, list[Contention]]:
+    """Run the busy controllers, or `only` some while the others stand still.
+
+    Where there is no contention, nothing is refused in any order.
+    """
+    turns = sorted(cluster.busy if only is None else only, key=lambda a: cluster.controller(a).turn)
+    busy = {at: _with_existing_claims(cluster, at) for at in turns}
+    asked = {at: headroom(each, cluster.admission(at)) for at, each in busy.items()}
+    together = Counter[Limit]()
+    for most in asked.values():
+        together.update(most)
+    tight = {limit for limit, most in together.items() if most > cluster.room(limit)}
     limits = {
         at: [limit for limit in most or () if limit in tight]
         for at, most in asked.items()
         if most is None or not tight.isdisjoint(most)
     }
-    changed: dict[str, dict[Ref, Controller]] = defaultdict(dict)
-    for at, controller in busy.items():
-        admission = cluster.namespaces[at.namespace].admission
-        is_contended = at in limits
-        changed[at.namespace][at.ref] = (
-            controller.synced() if is_contended else finished(controller, admission)
-        )
-    for name, controllers in changed.items():
-        cluster = cluster.with_controllers(name, controllers)
-
-    contentions = []
+    for at, each in busy.items():
+        busy[at] = each.synced() if at in limits else finished(each, cluster.admission(at))
+    cluster, contentions = cluster.with_controllers(busy), []
     for rivals in _sharing(limits):
         contentions.append(contention := _contention(cluster, {at: limits[at] for at in rivals}))
         cluster = contention.ending.cluster
-    still = cluster.busy
-    for at in busy.keys() - {at for contention in contentions for at in contention.ending.blocked}:
-        still = still.discard(at)
-    return Settled(cluster._replace(busy=still), contentions)
+    done = busy.keys() - {at for contention in contentions for at in contention.ending.blocked}
+    return cluster._replace(busy=reduce(HashTrieSet.discard, done, cluster.busy)), contentions
 
 
-def _tight_limits(cluster: SimulatedCluster, headrooms: Iterable[Nanos]) -> set[Limit]:
-    together = Counter[Limit]()
-    for each in headrooms:
-        together.update(each)
-    return {limit for limit, most in together.items() if most > cluster.room(limit)}
-
-
-def endings(
-    cluster: SimulatedCluster, limits: Mapping[ControllerId, Sequence[Limit]]
-) -> Iterator[Ending]:
+def endings(cluster: SimulatedCluster, limits: Asked) -> Iterator[Ending]:
     """Each way in which these controllers can come to rest. It may raise TooManyOrders."""
     for moves in orders(cluster, limits):
-        after = cluster
-        for move in moves:
-            after = moved(after, move)
-        yield _in_turn(after, list(limits), moves)
+        yield _in_turn(reduce(moved, moves, cluster), list(limits), moves)
 
 
-def _prepared(cluster: SimulatedCluster, at: ControllerId) -> Controller:
-    namespace = cluster.namespaces[at.namespace]
-    controller = namespace.controllers[at.ref]
-    if controller.claim_templates:
-        return with_existing_claims(controller, namespace.state)
-    return controller
+def _with_existing_claims(cluster: SimulatedCluster, at: ControllerId) -> Controller:
+    controller, state = cluster.controller(at), cluster.namespaces[at.namespace].state
+    if not (templates := controller.claim_templates):
+        return controller
+    found = zip(
+        templates, existing_claims(controller, state, range(controller.replicas)), strict=True
+    )
+    return controller._replace(claim_templates=[t._replace(existing=tuple(n)) for t, n in found])
 
 
-def _contention(
-    cluster: SimulatedCluster, limits: Mapping[ControllerId, Sequence[Limit]]
-) -> Contention:
+def _contention(cluster: SimulatedCluster, limits: Asked) -> Contention:
     first = _in_turn(cluster, list(limits))
     if len(limits) == 1:
         return Contention(limits, cluster, first)
@@ -138,21 +145,16 @@ def _in_turn(
     return Ending(cluster, moves, {at: found for at in rivals if (found := blocked(cluster, at))})
 
 
-def _sharing(limits: Mapping[ControllerId, Sequence[Limit]]) -> Iterator[list[ControllerId]]:
+def _sharing(limits: Asked) -> Iterator[list[ControllerId]]:
     """The groups that have no limit in common, each in the order given."""
     users = defaultdict(list)
     for at, asked in limits.items():
         for limit in asked:
             users[limit].append(at)
-    places = {at: place for place, at in enumerate(limits)}
-    left = set(limits)
-    for first in limits:
-        if first in left:
-            left.remove(first)
-            group = [first]
-            for at in group:
-                for other in (each for limit in limits[at] for each in users.pop(limit, ())):
-                    if other in left:
-                        left.remove(other)
-                        group.append(other)
-            yield sorted(group, key=places.__getitem__)
+    left = {at: place for place, at in enumerate(limits)}
+    for first in filter(left.__contains__, limits):
+        group = [(left.pop(first), first)]
+        for _, at in group:
+            others = (each for limit in limits[at] for each in users.pop(limit, ()))
+            group += ((left.pop(each), each) for each in others if each in left)
+        yield [at for _, at in sorted(group)]

@@ -2,6 +2,8 @@
 
 from ..model.cluster_quota import selects
 from ..model.manifest import GroupKind, Manifest, items, name_of
+from ..model.quota import Quota
+from ..model.usage import COMPUTE_KEYS
 from .cluster import ControllerId, SimulatedCluster
 from .injection import injector_settings, opts_out
 
@@ -9,6 +11,10 @@ WEBHOOKS = GroupKind("admissionregistration.k8s.io", "MutatingWebhookConfigurati
 
 
 def why_injected(cluster: SimulatedCluster, at: ControllerId, pod: Manifest) -> str:
+    """Nothing if no policy could feel it."""
+    admission = cluster.admission(at)
+    if not (admission.ranges or any(map(_feels_containers, admission.quotas.values()))):
+        return ""
     namespace, seen = cluster.labelled(at.namespace), cluster.namespaces[at.namespace].injections
     settings, own = injector_settings(pod), seen.get(at.ref)
     own = own if own and own.settings == settings else None
@@ -27,6 +33,11 @@ def why_injected(cluster: SimulatedCluster, at: ControllerId, pod: Manifest) -> 
             if not is_shown and _is_called(webhook, pod, namespace):
                 return f"{name_of(configuration)} is called for them"
     return ""
+
+
+def _feels_containers(quota: Quota) -> bool:
+    by_class = any(scope.name.endswith("BestEffort") for scope in quota.scopes)
+    return by_class or not COMPUTE_KEYS.isdisjoint(quota.tracked)
 
 
 def _is_called(webhook: Manifest, pod: Manifest, namespace: Manifest) -> bool:

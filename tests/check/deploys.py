@@ -207,7 +207,7 @@ def _possible_rests(lifecycle):
     found = [rest(lifecycle.at_rest)]
     for contention in (each for each in lifecycle.deploy.contentions if each.other):
         for ending in endings(contention.start, contention.limits):
-            if (other := rest(settle(ending.cluster).cluster)) not in found:
+            if (other := rest(settle(ending.cluster)[0])) not in found:
                 found.append(other)
     return found
 

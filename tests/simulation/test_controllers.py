@@ -6,9 +6,10 @@ from pytest_quota.model.context import Context
 from pytest_quota.model.defects import Defect
 from pytest_quota.model.request import Update
 from pytest_quota.model.rules import Rules
+from pytest_quota.model.state import NamespaceState
 from pytest_quota.model.workloads import pod_of, wanted_pods
 from pytest_quota.simulation.cluster import Existing, SimulatedCluster
-from pytest_quota.simulation.moves import Creation, fitting, moved
+from pytest_quota.simulation.moves import moved, possible
 from pytest_quota.simulation.settling import settle
 
 from ..check.applications import running
@@ -40,12 +41,11 @@ def every_end(cluster, seen):
     if (key := frozenset((at, c.progress) for at, c in controllers.items())) in seen:
         return
     seen.add(key)
-    wants = [Creation(at, want) for at, each in controllers.items() for want in each.wants()]
-    moves = [move for move in wants if fitting(cluster, "n", move.want)]
+    moves = [move for at, each in controllers.items() for move in possible(cluster, at, each)]
     if not moves:
-        yield frozenset((move.at, controllers[move.at].progress) for move in wants)
+        yield frozenset((at, each.progress) for at, each in controllers.items() if each.wants())
     for move in moves:
-        yield from every_end(moved(cluster, move), seen)
+        yield from every_end(moved(cluster, move._replace(copies=1)), seen)
 
 
 def test_the_search_of_orders_misses_no_end_that_brute_force_finds():
@@ -58,11 +58,11 @@ def test_the_search_of_orders_misses_no_end_that_brute_force_finds():
 
     for _ in range(40):
         held = [quota(f"cpu={random.randint(14, 26)}"), *running(*map(version, "abc"))]
-        cluster = SimulatedCluster.of(CONTEXT).opened("n", Existing(held))
+        cluster = SimulatedCluster(NamespaceState(CONTEXT)).opened("n", Existing(held))
         for name in "abc":
             cluster = cluster.written("n", Update(version(name)))[1]
-        synced = {at.ref: cluster.controller(at).synced() for at in cluster.busy}
-        ends = set(every_end(cluster.with_controllers("n", synced), set()))
+        synced = {at: cluster.controller(at).synced() for at in cluster.busy}
+        ends = set(every_end(cluster.with_controllers(synced), set()))
         after, contentions = settle(cluster)
         assert frozenset((at, after.controller(at).progress) for at in after.busy) in ends
         assert bool(after.busy) == any(ends)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...documents import Document, Position, documents_of
-from ...documents.manifests import bad_input, unlisted
+from ...documents.manifests import bad_input, shaped, unlisted
+from ...documents.spelling import refuse_misspelt_kind
 from ...errors import BadInput
 from ...model import kinds
 from ...model.manifest import Manifest, dig, group_kind_of, name_of, ref_of
@@ -15,13 +16,24 @@ from ...sources.source import Source
 from ..options import File, Options
 from . import helm, kustomize
 from .folders import Exclusions, manifest_documents
-from .objects import InputObject, as_object
 from .templates import Parameters, is_template, processed
 
 QUOTAS = {kinds.RESOURCE_QUOTA, kinds.CLUSTER_QUOTA}
 POLICIES = {*QUOTAS, kinds.LIMIT_RANGE, *kinds.CLASSES}
 # What kustomize's generators add to a name.
 _HASH = re.compile(r"-[24-9bcdfghkmt]{10}$")
+
+
+class InputObject(NamedTuple):
+    manifest: Manifest
+    where: Position
+    malformed: tuple[str, str] | None = None
+    release: str | None = None
+    """If Helm rendered it, the release, or empty if that is not named."""
+    is_beside: bool = False
+    """Whether its path holds policies alone, which then stand for those that exist already."""
+    is_renamed: bool = False
+    """Whether each deploy may give it a new name."""
 
 
 class HelmRelease(NamedTuple):
@@ -68,7 +80,7 @@ def read_inputs(
         found = []
         for outer in unlisted(documents):
             inner = processed(outer, parameters) if is_template(outer.content) else [outer]
-            found += [as_object(each, release) for each in unlisted(inner)]
+            found += [_as_object(each, release) for each in unlisted(inner)]
         return found
 
     inputs, named = Inputs([], [], []), "" if charts else options.release or ""
@@ -80,8 +92,7 @@ def read_inputs(
         elif path in charts:
             chart = helm.Chart(path, options, namespace, source)
             objects = read(chart.documents, chart.release)
-            renamed = chart.renamed()
-            objects = [o._replace(is_renamed=ref_of(o.manifest) in renamed) for o in objects]
+            objects = _marked_as_renamed(objects, read(chart.next_revision, chart.release))
             inputs.releases.append(HelmRelease(chart.release, chart.upgrade, chart.where))
             for why, how, documents in chart.other_renderings():
                 inputs.renderings.append(Rendering(why, how, read(documents, chart.release)))
@@ -92,9 +103,7 @@ def read_inputs(
         if not objects:  # a failed `helm template` must not pass because another path fits
             raise bad_input(str(name), "there is no manifest to check")
         is_beside = {group_kind_of(o.manifest) for o in objects} <= {*POLICIES, kinds.NAMESPACE}
-        for each in objects:
-            is_renamed = each.is_renamed or _has_a_hash(each.manifest)
-            inputs.objects.append(each._replace(is_beside=is_beside, is_renamed=is_renamed))
+        inputs.objects.extend(each._replace(is_beside=is_beside) for each in objects)
     parameters.check_all_are_declared()
     if named:
         if not (rendered := [each for each in inputs.objects if each.release]):
@@ -116,6 +125,21 @@ def _as_json(manifest: Mapping[str, Any], name: str) -> str:
         raise bad_input(name, error) from None
 
 
-def _has_a_hash(manifest: Manifest) -> bool:
-    is_generated = group_kind_of(manifest) in (kinds.CONFIG_MAP, kinds.SECRET)
-    return is_generated and bool(_HASH.search(name_of(manifest)))
+def _as_object(document: Document, release: str) -> InputObject:
+    """It refuses what is well-shaped, but no object that a server could take."""
+    manifest, where, _ = located = shaped(document)
+    if (group_kind := group_kind_of(manifest)).group == "kustomize.config.k8s.io":
+        raise bad_input(where, "this is for kustomize: give the folder of its kustomization.yaml")
+    refuse_misspelt_kind(manifest, where)
+    if not (name_of(manifest) or dig(manifest, "metadata", "generateName")):
+        raise bad_input(where, "metadata.name is required")
+    is_hashed = group_kind in (kinds.CONFIG_MAP, kinds.SECRET) and _HASH.search(name_of(manifest))
+    return InputObject(*located, release if document.template else None, is_renamed=bool(is_hashed))
+
+
+def _marked_as_renamed(now: list[InputObject], later: list[InputObject]) -> list[InputObject]:
+    """Those of a chart's objects that its next revision would give another name."""
+    old, new = ({ref_of(each.manifest) for each in objects} for objects in (now, later))
+    new_kinds = {ref.group_kind for ref in new - old}
+    renamed = {ref for ref in old - new if ref.group_kind in new_kinds}
+    return [o._replace(is_renamed=True) if ref_of(o.manifest) in renamed else o for o in now]

@@ -8,15 +8,14 @@ from functools import cache
 from pathlib import Path
 
 from ...documents import Document, Position, documents_of
-from ...documents.manifests import bad_input, released_rules, unlisted
+from ...documents.manifests import bad_input, released_rules
 from ...errors import BadInput
 from ...model.context import Context
 from ...model.kinds import SECRET
-from ...model.manifest import Manifest, Ref, items, name_of, ref_of
+from ...model.manifest import Manifest, items, name_of
 from ...sources.source import Source, Unavailable
 from ..options import Options
 from . import chart_probes
-from .objects import as_object
 from .programs import output_of
 
 CHART_FILE = "Chart.yaml"
@@ -69,21 +68,12 @@ class Chart:
             advice = f"to read its files as they are, add --exclude {CHART_FILE}"
             raise bad_input(str(self._path), f"this Helm chart renders no object; {advice}")
         self._files = chart_probes.files_of(self._path)
-        self._next_revision = self._probed(*chart_probes.NEXT_REVISION)
-
-    def renamed(self) -> set[Ref]:
-        """The objects that the next revision would give another name."""
-        now, later = (
-            {ref_of(as_object(each, "").manifest) for each in unlisted(documents)}
-            for documents in (self.documents, self._next_revision)
-        )
-        new_kinds = {ref.group_kind for ref in later - now}
-        return {ref for ref in now - later if ref.group_kind in new_kinds}
+        self.next_revision = self._probed(*chart_probes.NEXT_REVISION)
 
     def other_renderings(self) -> Iterator[tuple[str, str, list[Document]]]:
         """What only a cluster could tell Helm, what settles that, and what it may then render."""
         how, options = "give --kube-context", self._options
-        if not self._next_revision:
+        if not self.next_revision:
             yield "the chart's next revision cannot be rendered", "accept this in a waiver", []
         if self._asks_server:
             return
@@ -95,9 +85,8 @@ class Chart:
             yield why, "give the output of `helm get values` with --values", []
         if self._by_helm and (found := self._probed(*chart_probes.LOOKUPS)) is not self.documents:
             yield "the chart's `lookup` may find something", how, found
-        if flags := chart_probes.capabilities(
-            self._files, self._version, options.kube_context is None
-        ):
+        any_api = options.kube_context is None
+        if flags := chart_probes.capabilities(self._files, self._version, any_api):
             found = []
             with suppress(BadInput):
                 found = self._rendered(self._path, flags)
@@ -124,15 +113,12 @@ class Chart:
         unshown += [*more, *(f"--set={each}" for each in options.set_values)]  # maybe passwords
         command = ["helm", *verb, *flags, *unshown, "--", self.release, str(chart.absolute())]
         flags += ["--set=..."] * len(options.set_values)
-        found = output_of(
-            command, self._path, ["helm", *verb, self.release, str(self._path), *flags]
-        )
+        by_hand = ["helm", *verb, self.release, str(self._path), *flags]
+        found = output_of(command, self._path, by_hand)
         if self._asks_server:
             hooks = items(release := found[-1].content, "hooks")
-            texts = (f"\n---\n# Source: {each['path']}\n{each['manifest']}" for each in hooks)
-            found = documents_of(
-                "".join([release.get("manifest", ""), *texts]), "Helm's dry run", ""
-            )
+            texts = "".join(f"\n---\n# Source: {h['path']}\n{h['manifest']}" for h in hooks)
+            found = documents_of(release.get("manifest", "") + texts, "Helm's dry run", "")
         return list(traced(found, self._file_of, self.where.file))
 
     def _file_of(self, template: str) -> Path:

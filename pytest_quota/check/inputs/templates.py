@@ -64,16 +64,13 @@ class Parameters:
         if parameter.get("value") or parameter.get("generate") != "expression":
             return parameter.get("value") or ""
         # Seeded, so that a generated name is the same in every run.
-        random, expression = Random(name), parameter.get("from") or ""
-        return _GENERATED.sub(
-            lambda found: "".join(random.choices(_alphabet(found[1]), k=int(found[2]))), expression
-        )
+        draw, expression = Random(name).choices, parameter.get("from") or ""
+        return _GENERATED.sub(lambda m: "".join(draw(_alphabet(m[1]), k=int(m[2]))), expression)
 
 
 def is_template(content: Any) -> bool:
-    if not isinstance(content, dict) or content.get("kind") != "Template":
-        return False
-    return bool(content.get("apiVersion") == OPENSHIFT_VERSIONS["Template"])
+    typed = {"apiVersion": OPENSHIFT_VERSIONS["Template"], "kind": "Template"}
+    return isinstance(content, dict) and typed.items() <= content.items()
 
 
 def processed(template: Document, parameters: Parameters) -> Iterator[Document]:

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from ...model import kinds
 from ...model.manifest import Manifest, annotation
 from ...simulation.cluster import ControllerId
-from ..inputs import POLICIES, QUOTAS
-from ..inputs.objects import InputObject
+from ..inputs import POLICIES, QUOTAS, InputObject
 from ..options import MOST_REVISIONS
 from ..plan import DeployPlan
+from ..stages import Intent, Tool, ToolWrite
 from . import argo, helm
-from .stages import Intent, Tool, ToolWrite
 
 # Pods wait for these, and the simulation reads them only once.
 _ALWAYS_FIRST = (kinds.NAMESPACE, kinds.DEVICE_CLAIM_TEMPLATE)

@@ -12,7 +12,7 @@ from ...model.workloads import owner_of
 from ...simulation.cluster import SimulatedCluster
 from ...simulation.parts import stub
 from ..inputs.helm import SECRET_PREFIX, revisions
-from .stages import Intent, Stage, Tool, ToolWrite, listed, number
+from ..stages import Intent, Stage, Tool, ToolWrite, Writes, listed, number
 
 HOOK = "helm.sh/hook"
 WEIGHT = "helm.sh/hook-weight"
@@ -45,13 +45,6 @@ class Helm(Tool):
     upgrade: bool = False
     history_max: int = 0
 
-    def stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
-        event = "upgrade" if self.upgrade else "install"
-        return list(self._revision(event, self.actions, cluster, list(self._dropped(cluster))))
-
-    def upgrade_stages(self, sent: list[ToolWrite], cluster: SimulatedCluster) -> Sequence[Stage]:
-        return list(self._revision("upgrade", sent, cluster, []))
-
     def history(self, cluster: SimulatedCluster, upgrades: int, most: int) -> Sequence[Stage]:
         kept = self._kept(cluster)
         more = range(min(upgrades, max(self.history_max, 2) - len(kept)) if self.name else 0)
@@ -61,13 +54,9 @@ class Helm(Tool):
     def is_hook(self, action: ToolWrite) -> bool:
         return bool(events(action))
 
-    def _revision(
-        self,
-        event: str,
-        sent: Sequence[ToolWrite],
-        cluster: SimulatedCluster,
-        last: list[ToolWrite],
-    ) -> Iterator[Stage]:
+    def stages(self, cluster: SimulatedCluster, again: Writes | None = None) -> Iterator[Stage]:
+        is_upgrade = self.upgrade or again is not None
+        event = "upgrade" if is_upgrade else "install"
         # Helm deletes the oldest revisions, but never the deployed one, and stores the new one at
         # once. Quota has not yet released the old ones by then, so here the new one comes first.
         if self.name:
@@ -76,8 +65,9 @@ class Helm(Tool):
             new = self._secret(Intent.CREATE, max(kept, default=0) + 1)
             yield Stage([new, *old], stops_at_refusal=True)
         yield from self._hooks(f"pre-{event}")
+        sent, dropped = (self.actions, self._dropped(cluster)) if again is None else (again, ())
         objects = sorted((each for each in sent if not events(each)), key=by_kind)
-        yield Stage([*objects, *last], waits=True, stops_at_refusal=event == "upgrade")
+        yield Stage([*objects, *dropped], waits=True, stops_at_refusal=is_upgrade)
         yield from self._hooks(f"post-{event}")
 
     def _kept(self, cluster: SimulatedCluster) -> list[int]:
@@ -94,18 +84,15 @@ class Helm(Tool):
         hooks.sort(key=lambda each: (number(each, WEIGHT) or 0, name_of(each.manifest)))
         succeeded: list[ToolWrite] = []
         for hook in hooks:
-            policies = [each.lower() for each in listed(hook, DELETE_POLICY)] or [
-                "before-hook-creation"
-            ]
+            policies = {each.lower() for each in listed(hook, DELETE_POLICY)}
             delete = [hook.to(Intent.DELETE)]
-            if "before-hook-creation" in policies:
+            if "before-hook-creation" in policies or not policies:
                 yield Stage(delete)
             failed = [*succeeded, *(delete if "hook-failed" in policies else ())]
             actions = [hook, hook.to(Intent.FINISH)]
             yield Stage(actions, f"as a {event} hook", waits=True, on_failure=failed)
             succeeded += delete if "hook-succeeded" in policies else ()
-        if succeeded:
-            yield Stage(succeeded)
+        yield Stage(succeeded)
 
     def _dropped(self, cluster: SimulatedCluster) -> Iterator[ToolWrite]:
         """What the chart no longer has is deleted last, so its room serves only controllers."""

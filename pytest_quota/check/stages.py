@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...model.manifest import GroupKind, Manifest, Ref, annotation, dig, ref_of
-from ...simulation.cluster import ControllerId, SimulatedCluster
+from ..model.manifest import GroupKind, Manifest, Ref, annotation, dig, ref_of
+from ..simulation.cluster import ControllerId, SimulatedCluster
 
 RELEASE = GroupKind("helm.sh", "Release")
 
@@ -21,9 +21,7 @@ class Intent(Enum):
     FINISH = auto()
     """A hook's bare pod succeeds."""
     KEEP = auto()
-    """Copies of it stay under old names."""
-    PRUNE = auto()
-    """Those copies go."""
+    """So many more copies of it stay under old names; with 0, they all go."""
 
 
 SENDING = (Intent.APPLY, Intent.CREATE)
@@ -51,28 +49,32 @@ class ToolWrite(NamedTuple):
         return self._replace(intent=intent, copies=copies)
 
 
+Writes = Sequence[ToolWrite]
+
+
 class Stage(NamedTuple):
     """Writes that are sent without a pause. Controllers come to rest before the next stage."""
 
-    actions: Sequence[ToolWrite]
+    actions: Writes
     title: str = ""
     """Completes "... is refused", as in `as a pre-upgrade hook`."""
     waits: bool = False
     """Whether the tool gives up if a controller cannot finish."""
     stops_at_refusal: bool = False
-    on_failure: Sequence[ToolWrite] = ()
+    on_failure: Writes = ()
 
 
 @dataclass(frozen=True)
 class Tool:
     """As it stands, `kubectl apply`. No tool goes on to a later stage once a write is refused."""
 
-    actions: Sequence[ToolWrite]
+    actions: Writes
     prunes: bool = False
     """Whether it deletes what the deploy no longer has."""
 
-    def stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
-        return [Stage(self.actions)]
+    def stages(self, cluster: SimulatedCluster, again: Writes | None = None) -> Iterable[Stage]:
+        """Of the deploy, or of a later upgrade that sends only some of it `again`."""
+        yield Stage(self.actions if again is None else again)
 
     def next_stages(self, cluster: SimulatedCluster) -> Sequence[Stage]:
         """What the next upgrade sends, whatever it changes: hooks, and objects with new names."""
@@ -80,17 +82,14 @@ class Tool:
         again = [each for each in self.actions if each.is_renamed or self.is_hook(each)]
         return [
             Stage([each.to(intent) for each in renamed for intent in (Intent.KEEP, Intent.DELETE)]),
-            *self.upgrade_stages(again, cluster),
-            Stage([each.to(Intent.PRUNE) for each in renamed if not self._piles_up(each)]),
+            *self.stages(cluster, again),
+            Stage([each.to(Intent.KEEP, 0) for each in renamed if not self._piles_up(each)]),
         ]
 
     def history(self, cluster: SimulatedCluster, upgrades: int, most: int) -> Sequence[Stage]:
         """What so many upgrades leave behind, with at most so many copies of one object."""
         kept = filter(self._piles_up, self.actions)
         return [Stage([each.to(Intent.KEEP, min(upgrades, most)) for each in kept])]
-
-    def upgrade_stages(self, sent: list[ToolWrite], cluster: SimulatedCluster) -> Sequence[Stage]:
-        return [Stage(sent)]
 
     def is_hook(self, action: ToolWrite) -> bool:
         return False
