@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, 
 
 from .documents import read_documents
 from .errors import BadInput
-from .model.release import Release
+from .model.release import Release, Span
 
 VERSION = 1
 _LISTS = {
@@ -17,7 +17,7 @@ _LISTS = {
 }
 
 
-def pattern_of(written: str) -> re.Pattern[str]:
+def _pattern(written: str) -> re.Pattern[str]:
     """Only `*` is special, since ids are full of brackets."""
     return re.compile(".*".join(map(re.escape, written.split("*"))))
 
@@ -51,6 +51,14 @@ class DefectEntry(BaseModel):
     last: _Minor = Field(None, alias="to")
     intermittent: StrictBool | None = None
 
+    def names(self, test: str) -> bool:
+        return bool(_pattern(self.tests).search(test))
+
+    def covers(self, test: str, release: Release, message: str) -> bool:
+        """As with the built-in ones, a failure with any other symptom stays a failure."""
+        is_named = self.names(test) and Span(self.first, self.last).covers(release)
+        return is_named and " ".join(self.symptom.split()) in " ".join(message.split())
+
 
 class AcceptedEntry(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -61,7 +69,7 @@ class AcceptedEntry(BaseModel):
     symptom: _Text = ""
 
     def covers(self, rule: str, subject: str, text: str) -> bool:
-        is_named = rule == self.rule and bool(pattern_of(self.subject).fullmatch(subject))
+        is_named = rule == self.rule and bool(_pattern(self.subject).fullmatch(subject))
         return is_named and " ".join(self.symptom.split()) in " ".join(text.split())
 
 
@@ -85,6 +93,10 @@ def read_waiver_file(path: Path) -> WaiverFile:
     raise BadInput(
         f"{path}: expected one document with `version: {VERSION}` and `defects` or `accepted`"
     )
+
+
+def read_waivers(path: Path | None) -> list[DefectEntry]:
+    return (path and read_waiver_file(path).defects) or []
 
 
 def _first_problem(error: ValidationError) -> str:

@@ -8,7 +8,7 @@ import pytest
 import pytest_quota
 from pytest_quota import manifests
 from pytest_quota.commands.main import COMMANDS
-from pytest_quota.config.options import OPTIONS
+from pytest_quota.config.settings import OPTIONS
 from pytest_quota.judge.causes import Tolerance
 from pytest_quota.model.defects import Defect
 from tests.reporting.conftest import summary_in
@@ -45,7 +45,7 @@ def test_links_lead_somewhere(source):
 
 def test_the_reference_lists_the_public_surface():
     surface = [
-        *(option.flag for option in OPTIONS),
+        *(option.flag for option in OPTIONS.values()),
         *pytest_quota.__all__,
         *(f"pytest-quota {c}" for c in COMMANDS),
     ]

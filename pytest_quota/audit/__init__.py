@@ -45,7 +45,7 @@ def audit_cluster(
     if kube_context is None:
         result = _audit_dump(paths, namespace or "", kube_version, strict)
     elif kube_version:
-        raise BadInput("--kube-version is for dumps: a cluster tells its own")
+        raise BadInput("--quota-kube-version is for dumps: a cluster tells its own")
     else:
         result = _audit_live(kube_context, kubeconfig, namespace or "", strict)
     return strictly(result) if strict else result

@@ -42,7 +42,7 @@ class Options:
                 object.__setattr__(self, name, [one])
         is_live, tool = self.kube_context is not None, self.deploy_with
         if is_live and self.kube_version:
-            raise BadInput("give --kube-version or --kube-context, not both")
+            raise BadInput("give --quota-kube-version or --kube-context, not both")
         if is_live and self.dumps:
             raise BadInput("give --from or --kube-context, not both")
         if self.kubeconfig and not is_live:

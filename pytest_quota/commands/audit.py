@@ -3,15 +3,14 @@
 from argparse import ArgumentParser, Namespace
 
 from ..audit import audit_cluster
-from ..config.options import KUBE_CONTEXT, KUBECONFIG
+from ..config.settings import OPTIONS
 from ..errors import BadInput
-from .main import TROUBLE
-from .output import add_output_option, show
+from .common import TROUBLE, add_options, add_output_option, show
 
 
 def configure(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument(KUBE_CONTEXT.flag, **KUBE_CONTEXT.arguments)
+    source.add_argument("--kube-context", **OPTIONS["kube_context"].arguments)
     source.add_argument(
         "--from",
         dest="dump",
@@ -20,13 +19,11 @@ def configure(parser: ArgumentParser) -> None:
         nargs="+",
         help="read what kubectl get, cluster-info dump or oc adm inspect saved, or - for stdin",
     )
-    parser.add_argument(KUBECONFIG.flag, **KUBECONFIG.arguments)
+    add_options(parser, "kubeconfig")
     reach = parser.add_mutually_exclusive_group()
     reach.add_argument("-n", "--namespace", help="audit this namespace")
     reach.add_argument("-A", "--all-namespaces", action="store_true", help="audit every namespace")
-    parser.add_argument(
-        "--kube-version", metavar="VERSION", help="the release that a dump is from, such as 1.32"
-    )
+    add_options(parser, "kube_version", help="the release that a dump is from, such as 1.32")
     parser.add_argument(
         "--strict",
         action="store_true",

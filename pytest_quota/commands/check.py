@@ -10,9 +10,8 @@ from ..check.formats import FORMATS
 from ..check.options import TOOLS, Options
 from ..model.release import NEWEST_RUN
 from ..policy import PolicyResult, check_policy
-from .output import add_output_option, show
+from .common import TROUBLE, add_options, add_output_option, show
 
-CANNOT_TELL = 2
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
 
@@ -23,9 +22,9 @@ def configure(parser: ArgumentParser) -> None:
     add("--policy", action="store_true", help="judge the quotas and LimitRanges by themselves")
     add("-A", "--all-namespaces", action="store_true", help="in each namespace that has a policy")
     add("-n", "--namespace", help="of objects that name none (default: as kubectl)")
-    add("--kube-version", metavar="VERSION", help=f"the release to predict (default: {NEWEST_RUN})")
-    add("--kube-context", metavar="NAME", help="start from this cluster's quotas and objects")
-    add("--kubeconfig", metavar="FILE", help="the file that holds that context")
+    add_options(parser, "kube_version", help=f"the release to predict (default: {NEWEST_RUN})")
+    add_options(parser, "kube_context", help="start from this cluster's quotas and objects")
+    add_options(parser, "kubeconfig")
     add("--from", dest="dumps", metavar="PATH", help="start from this dump of one", **_REPEATED)
     add("--deploy-with", choices=TOOLS, help="the tool that sends the objects")
     add("--prune", action="store_true", help="the tool deletes what the deploy no longer has")
@@ -33,8 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--nodes", type=int, metavar="N", help="how many nodes a DaemonSet runs on")
     add("--size", action="store_true", help="print the smallest quota that is enough")
     add("--strict", action="store_true", help="make every note a finding")
-    what = "a waiver file, which accepts findings or unknowns"
-    add("--waivers", "--quota-known-defects", metavar="FILE", help=what)
+    add_options(parser, "known_defects", dest="waivers", help="your waivers, which accept findings")
     add_output_option(parser, *FORMATS)
 
     add = parser.add_argument_group("folders, Helm charts and OpenShift Templates").add_argument
@@ -61,7 +59,7 @@ def run(arguments: Namespace) -> int:
         result = check_manifests(*arguments.paths, **keywords)
     render = FORMATS.get(arguments.output)
     code = show(result, arguments.output, (lambda _: render(result.report())) if render else None)
-    return CANNOT_TELL if result.unknowns and not result.findings else code
+    return TROUBLE if result.unknowns and not result.findings else code
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from ..errors import BadInput
 from ..reporting.comparison import RunComparison
 from ..reporting.folder import Folder
 from ..reporting.summary import Summary
-from .output import add_output_option, show
+from .common import add_output_option, show
 
 
 def configure(parser: ArgumentParser) -> None:

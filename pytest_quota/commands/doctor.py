@@ -8,16 +8,14 @@ from contextlib import redirect_stdout
 
 import pytest
 
-from ..config.options import KUBE_CONTEXT, KUBECONFIG, NAMESPACE_METADATA, SINGLE_NAMESPACE
-from ..config.settings import Settings
 from ..errors import ClusterError, Lacking
 from ..harness.probe.target import Target
 from ..harness.session.run import open_run
 from ..plugin.markers import needs_of
 from ..text import counted, lines
+from .common import NAMESPACE_METADATA, add_options, settings_in
 from .run import run as run_suites
 
-_OPTIONS = (KUBECONFIG, *SINGLE_NAMESPACE, *NAMESPACE_METADATA)
 _IF_NOTHING_IS_FOUND = {
     "rights": "none is missing",
     "templates": "no quota or LimitRange came with the namespace",
@@ -27,16 +25,13 @@ _IF_NOTHING_IS_FOUND = {
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(KUBE_CONTEXT.flag, required=True, **KUBE_CONTEXT.arguments)
-    for option in _OPTIONS:
-        parser.add_argument(option.flag, **option.arguments)
+    add_options(parser, "kube_context", required=True)
+    add_options(parser, "kubeconfig", "namespace", "allow_running_pods", *NAMESPACE_METADATA)
     parser.add_argument("-v", "--verbose", action="store_true", help="name each test that skips")
 
 
 def run(arguments: Namespace) -> int:
-    given = {option.name: getattr(arguments, option.key) for option in (KUBE_CONTEXT, *_OPTIONS)}
-    settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    with open_run(settings, {"cluster-quota"}, suites=True) as target:
+    with open_run(settings_in(arguments), {"cluster-quota"}, suites=True) as target:
         print(lines(_description(target)), end="\n\n", flush=True)
     print(lines(_skips(target, verbose=arguments.verbose)))
     return 0

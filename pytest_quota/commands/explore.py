@@ -12,9 +12,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from ..config.options import CLUSTER_OPTIONS
 from ..config.settings import Settings
-from ..errors import BadInput, ClusterError, ClusterLost, KnownDefect, Lacking
+from ..errors import BadInput, ClusterError, KnownDefect, Lacking
 from ..explorer.case import MOST_CLIENTS, Case, is_concurrent
 from ..explorer.case_file import DEFECTS, as_yaml, read_case
 from ..explorer.coverage import RULES, Coverage
@@ -27,6 +26,7 @@ from ..kube.connection import Connection
 from ..model.defects import Defect
 from ..model.errors import NotModelled
 from ..text import counted, paragraphs
+from .common import CONTEXT, EMBEDDED, NAMESPACE_METADATA, add_options, settings_in
 
 _STEPS = 1000
 
@@ -35,24 +35,13 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--seed", type=_from(0), metavar="N", help="which steps to draw (default: a random seed)")
     add("--steps", type=_from(1), metavar="N", help=f"how many to do (default: {_STEPS})")
-    add(
-        "--clients",
-        type=_from(1),
-        metavar="N",
-        help=f"how many send requests at the same time, up to {MOST_CLIENTS} (default: 1)",
-    )
-    add(
-        "--without-defect",
-        action="append",
-        choices=DEFECTS,
-        default=[],
-        metavar="ID",
-        help="count this known defect as a disagreement; may be repeated",
-    )
+    what = f"how many send requests at the same time, up to {MOST_CLIENTS} (default: 1)"
+    add("--clients", type=_from(1), metavar="N", help=what)
+    what = "count this known defect as a disagreement; may be repeated"
+    add("--without-defect", action="append", choices=DEFECTS, default=[], metavar="ID", help=what)
     add("--save-in", type=Path, metavar="DIR", help="where a disagreement is saved (default: here)")
     add("--replay", type=Path, metavar="FILE", help="do the steps of this case file instead")
-    for option in CLUSTER_OPTIONS:
-        add(option.flag, **option.arguments)
+    add_options(parser, *CONTEXT, "cluster", *EMBEDDED, "timeout", *NAMESPACE_METADATA)
     add("--kind-image", metavar="IMAGE", help="the node image, with --quota-cluster kind")
 
 
@@ -66,9 +55,7 @@ def _from(least: int) -> Callable[[str], int]:
 
 
 def run(arguments: Namespace) -> int:
-    given = {option.name: getattr(arguments, option.key) for option in CLUSTER_OPTIONS}
-    chosen = {name: value for name, value in given.items() if value is not None}
-    settings = Settings(**chosen, kind_image=arguments.kind_image)
+    settings = settings_in(arguments)
     without = tuple(DEFECTS[each] for each in dict.fromkeys(arguments.without_defect))
     if arguments.replay:
         if arguments.seed is not None or arguments.steps or arguments.clients or arguments.save_in:
@@ -83,54 +70,49 @@ def run(arguments: Namespace) -> int:
     if not folder.is_dir():
         raise BadInput(f"--save-in: {folder} is not a folder")
     seed = secrets.randbelow(10**6) if arguments.seed is None else arguments.seed
-    return _explore(seed, arguments.steps or _STEPS, clients, without, folder, settings)
+    if not (found := _explore(seed, arguments.steps or _STEPS, clients, without, settings)):
+        return 0
+    case, comment = found
+    print(text := as_yaml(case, comment))
+    replay = ["pytest-quota", "explore", "--replay", str(_save(text, folder, f"seed-{seed}"))]
+    if settings.kube_context:
+        connection = Connection.of_user(settings.kube_context, settings.kubeconfig)
+        replay += connection.options("--kube-context")
+    print(f"Saved {counted(len(case.steps), 'step')}: {shlex.join(replay)}")
+    return 1
 
 
 @contextmanager
 def _worker(settings: Settings, needs: Sequence[str] = ()) -> Iterator[Worker]:
     with open_run(settings, needs) as target:
         print(*target.header(), sep="\n", flush=True)
-        worker = Worker(target, settings)
-        with closing(worker):
+        with closing(Worker(target, settings)) as worker:
             yield worker
 
 
 def _explore(
-    seed: int,
-    steps: int,
-    clients: int,
-    without: tuple[Defect, ...],
-    folder: Path,
-    settings: Settings,
-) -> int:
+    seed: int, steps: int, clients: int, without: tuple[Defect, ...], settings: Settings
+) -> tuple[Case, str] | None:
+    """The smallest case that disagrees, and what is known about it."""
     how = f"--seed {seed}" + (f" --clients {clients}" if clients > 1 else "")
     with _worker(settings) as worker:
         print(f"exploring {counted(steps, 'step')} with {how}", flush=True)
         with _progress(steps) as show:
-            exploration = Exploration(worker, without, show)
-            found = exploration.search(seed, steps, clients)
-        coverage = exploration.coverage
+            exploration, coverage = Exploration(worker, without), Coverage(show)
+            found = exploration.search(seed, steps, clients, coverage)
         done = counted(coverage.steps, "step")
         done += f" in {counted(coverage.histories, 'concurrent case')}" * (clients > 1)
         print(f"\n{coverage}\n")
         if not found:
             print(f"Model and cluster agree on {done}.")
-            return 0
+            return None
         headline = str(found.disagreement).partition("\n")[0]
         print(f"Model and cluster disagree after {done}: {headline}")
         print("Shrinking the case. Ctrl-C saves it as it is by then.\n", flush=True)
         found = exploration.shrink(found)
         origin = f"Found on Kubernetes {worker.target.version} with {how}."
     case = Case(found.steps, tries=found.tries_to_replay, without_defects=without)
-    text = as_yaml(case, paragraphs(origin, _frequency(found), str(found.disagreement)))
-    print(text)
-    path = _save(text, folder, f"seed-{seed}")
-    replay = ["pytest-quota", "explore", "--replay", str(path)]
-    if settings.kube_context:
-        connection = Connection.of_user(settings.kube_context, settings.kubeconfig)
-        replay += connection.options("--kube-context")
-    print(f"Saved {counted(len(found.steps), 'step')}: {shlex.join(replay)}")
-    return 1
+    return case, paragraphs(origin, _frequency(found), str(found.disagreement))
 
 
 def _frequency(found: Counterexample) -> str:
@@ -166,23 +148,20 @@ def _save(text: str, folder: Path, stem: str) -> Path:
 
 
 def _replay(case: Case, settings: Settings) -> int:
-    with _worker(settings, case.all_needs) as worker:
-        try:
-            with TestContext.open(worker, case.all_needs) as test:
-                return _judge(case, test)
-        except (Lacking, NotModelled) as error:
-            raise ClusterError(f"could not find out: {error}") from None
-    raise ClusterLost("the cluster was lost")
-
-
-def _judge(case: Case, test: TestContext) -> int:
     code, verdict = 0, f"Model and cluster agree on {counted(len(case.steps), 'step')}."
     try:
-        run_case(test, case)
-        test.finish()
-    except KnownDefect as known:
-        verdict = f"Known defect {known}"
-    except AssertionError as difference:
-        code, verdict = 1, str(difference)
-    print(f"\n{test.record.story()}\n\n{verdict}")
+        with (
+            _worker(settings, case.all_needs) as worker,
+            TestContext.open(worker, case.all_needs) as test,
+        ):
+            try:
+                run_case(test, case)
+                test.finish()
+            except KnownDefect as known:
+                verdict = f"Known defect {known}"
+            except AssertionError as difference:
+                code, verdict = 1, str(difference)
+            print(f"\n{test.record.story()}\n\n{verdict}")
+    except (Lacking, NotModelled) as error:
+        raise ClusterError(f"could not find out: {error}") from None
     return code

@@ -4,20 +4,19 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from ..clusters.binaries import control_plane_programs
-from ..config.options import KUBE_VERSION, MIRROR
 from ..errors import ClusterError
 from ..standins.deployer import deployer_program
+from .common import add_options
 
 
 def configure(parser: ArgumentParser) -> None:
-    for option in (KUBE_VERSION, MIRROR):
-        parser.add_argument(option.flag, **option.arguments)
+    add_options(parser, "kube_version", "mirror")
 
 
 def run(arguments: Namespace) -> int:
-    print(control_plane_programs(arguments.quota_kube_version, mirror=arguments.quota_mirror))
+    print(control_plane_programs(arguments.kube_version, mirror=arguments.mirror))
     try:
-        print(deployer_program(None, arguments.quota_mirror).parent)
+        print(deployer_program(None, arguments.mirror).parent)
     except ClusterError as error:
         print(f"pytest-quota: the DeploymentConfig tests will skip: {error}", file=sys.stderr)
     return 0

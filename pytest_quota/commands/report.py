@@ -3,22 +3,20 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from ..config.options import OPTIONS
-from ..config.settings import Settings
 from ..errors import BadInput
 from ..reporting.folder import Folder
 from ..reporting.history import earlier_runs
 from ..reporting.page import find_generator, make_page
 from ..reporting.summary import Summary
+from .common import add_options, settings_in
 
 
 def configure(parser: ArgumentParser) -> None:
-    option = next(option for option in OPTIONS if option.name == "reports")
-    parser.add_argument(option.flag, **option.arguments)
+    add_options(parser, "reports")
 
 
 def run(arguments: Namespace) -> int:
-    folder = Folder((arguments.quota_reports or Settings.reports).absolute())
+    folder = Folder(settings_in(arguments).reports.absolute())
     if not folder.summary.exists():
         raise BadInput(
             f"{folder.path} has no summary.json: no run wrote there, or the last one never "

@@ -1,14 +1,17 @@
 """`pytest-quota run`: the installed suites, from any folder."""
 
 import os
+from argparse import ArgumentParser
 from collections.abc import Generator, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
-from ..plugin import CASE_SUFFIX
+from ..config.options import CASE_SUFFIX
+from ..config.settings import OPTIONS
 from ..shipped import shipped
+from .common import add_options
 
 _TAKE_A_VALUE = ("-k", "-m", "-n", "-p", "--deselect", "--ignore", "--ignore-glob")
 _WORKERS = 3
@@ -20,6 +23,17 @@ _IN_ONE_PROCESS = (
 )
 
 
+def configure(parser: ArgumentParser) -> None:
+    """Only for `--help`."""
+    parser.usage = "%(prog)s [TEST ...] [options] [pytest's options]"
+    parser.epilog = (
+        "A TEST is a file, folder or id, of the suites or of your own. All other options are "
+        "passed on to pytest, such as -k, -n, --junitxml and pytest-kind's --kind-image and "
+        "--keep-cluster. `pytest --help` lists them."
+    )
+    add_options(parser, *OPTIONS)
+
+
 def run(arguments: Sequence[str], *plugins: object) -> int:
     suites = shipped("suites")
     named = {
@@ -28,7 +42,6 @@ def run(arguments: Sequence[str], *plugins: object) -> int:
         if _names_tests(previous, argument)
     }
     root = _root(named.values(), suites)
-    plugins += (_ShortPaths(),) if root == suites.parent else ()
     plugins += () if named else (_Workers(),)
     return pytest.main(
         [
@@ -58,17 +71,6 @@ class _Workers:
         ):
             option.numprocesses = _WORKERS
         return (yield)
-
-
-class _ShortPaths:
-    """pytest shows paths from the current folder, which for installed suites is a long way."""
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        config = session.config
-        vars(config)["cwd_relative_nodeid"] = lambda nodeid: nodeid
-        if terminal := config.pluginmanager.get_plugin("terminalreporter"):
-            terminal.startpath = config.rootpath
 
 
 def _root(tests: Iterable[str], suites: Path) -> Path:

@@ -6,24 +6,21 @@ from contextlib import ExitStack, suppress
 from threading import Event
 
 from ..clusters.choice import embedded_cluster
-from ..config.options import EMBEDDED_OPTIONS
-from ..config.settings import Settings
 from ..harness.session.run import termination_as_interrupt
 from ..kube.transport import Transport
 from ..standins.install import install_stand_ins
+from .common import EMBEDDED, add_options, settings_in
 
 _STAND_INS = ("cluster-quota", "deployment-configs", "node")
 
 
 def configure(parser: ArgumentParser) -> None:
-    for option in EMBEDDED_OPTIONS:
-        parser.add_argument(option.flag, **option.arguments)
+    add_options(parser, *EMBEDDED)
     parser.add_argument("--no-stand-ins", action="store_true", help="run Kubernetes alone")
 
 
 def run(arguments: Namespace) -> int:
-    given = {option.name: getattr(arguments, option.key) for option in EMBEDDED_OPTIONS}
-    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    settings = settings_in(arguments)
     wanted = () if arguments.no_stand_ins else _STAND_INS
     with suppress(KeyboardInterrupt), termination_as_interrupt(), ExitStack() as stack:
         cluster = stack.enter_context(embedded_cluster(settings))

@@ -1,14 +1,12 @@
-"""Every option, once, for pytest and for the commands that take the same ones."""
+"""What an option is, and how each sort of value is read."""
 
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 PROFILES = ("core", "limit-range", "rollout", "extended", "openshift")
-OF_KUBECTL = ("kube_context", "kubeconfig")
-"""The options that have no prefix, and that other plugins may define too."""
+CASE_SUFFIX = ".quota.yaml"
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 _KEY = rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_WORD}"
@@ -32,7 +30,7 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return choose
 
 
-def mirror(text: str) -> str:
+def mirror_url(text: str) -> str:
     if "@" in text:
         raise ArgumentTypeError("a password would show in logs: put it into ~/.netrc, not the URL")
     if not text.startswith(("https://", "http://")):
@@ -71,14 +69,19 @@ def label(text: str) -> tuple[str, str]:
 class Option(NamedTuple):
     name: str
     """The field of `Settings`. The flag is `--quota-NAME` and the ini key `quota_NAME`."""
-    metavar: str
     help: str
-    parse: Callable[[str], Any] = str
-    action: Literal["store", "store_true", "append"] = "store"
+    metavar: str
+    parse: Callable[[str], Any]
+    action: Literal["store", "store_true", "append"]
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it has no prefix, so that other plugins may define it too."""
+        return self.name in ("kube_context", "kubeconfig")
 
     @property
     def key(self) -> str:
-        return self.name if self.name in OF_KUBECTL else f"quota_{self.name}"
+        return self.name if self.is_shared else f"quota_{self.name}"
 
     @property
     def flag(self) -> str:
@@ -87,69 +90,6 @@ class Option(NamedTuple):
     @property
     def arguments(self) -> dict[str, Any]:
         """For argparse. None stands for "not given", so that the ini file can speak."""
-        common = {"dest": self.key, "action": self.action, "default": None, "help": self.help}
+        common = {"action": self.action, "default": None, "help": self.help}
         valued = {"metavar": self.metavar, "type": self.parse}
         return common if self.action == "store_true" else common | valued
-
-
-def _switch(name: str, help: str) -> Option:
-    return Option(name, "", help, action="store_true")
-
-
-KUBE_CONTEXT = Option("kube_context", "NAME", "use this context of the usual kubeconfig")
-KUBECONFIG = Option("kubeconfig", "FILE", "take the context from this kubeconfig", Path)
-KUBE_VERSION = Option(
-    "kube_version", "VERSION", "the embedded release, such as 1.32 (default: 1.34.3)"
-)
-MIRROR = Option("mirror", "URL", "download the official builds from this mirror", mirror)
-EMBEDDED_OPTIONS = (
-    KUBE_VERSION,
-    Option("binaries", "DIR", "take etcd and the Kubernetes programs from this folder", Path),
-    MIRROR,
-    Option("api_servers", "N", "start this many API servers (default: 1)", servers),
-)
-NAMESPACE_METADATA = (
-    Option("namespace_label", "KEY=VALUE", "label each new namespace", label, "append"),
-    Option("namespace_annotation", "KEY=VALUE", "annotate each one", annotation, "append"),
-)
-SINGLE_NAMESPACE = (
-    Option("namespace", "NAME", "run every test in this existing namespace", namespace_name),
-    _switch(
-        "allow_running_pods", "use that namespace although it has or gets other pods or workloads"
-    ),
-)
-NOT_IN_FILES = (
-    "kube_context",
-    "kubeconfig",
-    "namespace",
-    "allow_running_pods",
-    "cleanup",
-    "model",
-    "bug",
-)
-"""A file must never point a run at someone's cluster, narrow it, or make it delete things."""
-CLUSTER_OPTIONS = (
-    KUBE_CONTEXT,
-    KUBECONFIG,
-    Option("cluster", "KIND", "embedded (the default) or kind", one_of("embedded", "kind")),
-    *EMBEDDED_OPTIONS,
-    Option("timeout", "SECONDS", "how long status may take to agree (default: 15)", seconds),
-    *NAMESPACE_METADATA,
-)
-OPTIONS = (
-    *CLUSTER_OPTIONS,
-    *SINGLE_NAMESPACE,
-    Option("refresh_budget", "SECONDS", "how long status may lag an edit (default: 5)", seconds),
-    Option("pause_image", "IMAGE", "the image of pods that have to run"),
-    Option("init_image", "'IMAGE [COMMAND]'", "an image that exits, to run as an init container"),
-    _switch("model", "run the tests on the model alone, with no cluster and no verdict"),
-    Option("bug", "BUG", "run only the tests of this bug, by number or id", action="append"),
-    _switch("slow", "also run the tests that wait for real timers"),
-    _switch("strict", "fail on known defects and tolerances"),
-    Option("known_defects", "FILE", "your own waivers, beside the built-in known defects", Path),
-    _switch("keep_failed", "keep the namespaces of failed tests"),
-    _switch("cleanup", "remove what dead runs left on the --kube-context, and run no test"),
-    Option("reports", "DIR", "where results are written (default: reports)", Path),
-    Option("require", "PROFILE", "fail unless this profile conforms", one_of(*PROFILES), "append"),
-    Option("baseline", "FILE", "fail on regressions against this earlier summary", Path),
-)

@@ -1,41 +1,72 @@
-"""What the user chose for one run."""
+"""What the user chose for one run. Each field but pytest-kind's is an option, described here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 from ..errors import BadInput
+from .options import (
+    PROFILES,
+    Option,
+    annotation,
+    label,
+    mirror_url,
+    namespace_name,
+    one_of,
+    seconds,
+    servers,
+)
 
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10"
 
 
+def _value(metavar: str, help: str, parse: Callable[[str], Any] = str, default: Any = None) -> Any:
+    help += f" (default: {default})" if default else ""
+    return field(default=default, metadata={"option": (help, metavar, parse, "store")})
+
+
+def _repeated(metavar: str, help: str, parse: Callable[[str], Any] = str) -> Any:
+    return field(default=(), metadata={"option": (help, metavar, parse, "append")})
+
+
+def _switch(help: str) -> Any:
+    return field(default=False, metadata={"option": (help, "", str, "store_true")})
+
+
 @dataclass(frozen=True)
 class Settings:
-    kube_context: str | None = None
-    kubeconfig: Path | None = None
-    cluster: str | None = None
-    kube_version: str | None = None
-    binaries: Path | None = None
-    mirror: str | None = None
-    api_servers: int = 1
-    timeout: float = 15
-    namespace_label: Sequence[tuple[str, str]] = ()
-    namespace_annotation: Sequence[tuple[str, str]] = ()
-    namespace: str = ""
-    allow_running_pods: bool = False
-    refresh_budget: float = 5
-    pause_image: str = PAUSE_IMAGE
-    init_image: str | None = None
-    model: bool = False
-    bug: Sequence[str] = ()
-    slow: bool = False
-    strict: bool = False
-    known_defects: Path | None = None
-    keep_failed: bool = False
-    cleanup: bool = False
-    reports: Path = Path("reports")
-    require: tuple[str, ...] = ()
-    baseline: Path | None = None
+    kube_context: str | None = _value("NAME", "use this context of the usual kubeconfig")
+    kubeconfig: Path | None = _value("FILE", "take the context from this kubeconfig", Path)
+    cluster: str | None = _value(
+        "KIND", "embedded (the default) or kind", one_of("embedded", "kind")
+    )
+    kube_version: str | None = _value("VERSION", "embedded release, such as 1.32 (default: 1.34.3)")
+    binaries: Path | None = _value("DIR", "take etcd and the Kubernetes programs from here", Path)
+    mirror: str | None = _value("URL", "download the official builds from this mirror", mirror_url)
+    api_servers: int = _value("N", "start this many API servers", servers, 1)
+    timeout: float = _value("SECONDS", "how long status may take to agree", seconds, 15)
+    namespace_label: Sequence[tuple[str, str]] = _repeated(
+        "KEY=VALUE", "label each new namespace", label
+    )
+    namespace_annotation: Sequence[tuple[str, str]] = _repeated(
+        "KEY=VALUE", "annotate each new namespace", annotation
+    )
+    namespace: str = _value("NAME", "run every test in this existing namespace", namespace_name, "")
+    allow_running_pods: bool = _switch("use that namespace although it has other pods or workloads")
+    refresh_budget: float = _value("SECONDS", "how long status may lag an edit", seconds, 5)
+    pause_image: str = _value("IMAGE", "the image of pods that have to run", default=PAUSE_IMAGE)
+    init_image: str | None = _value("'IMAGE [COMMAND]'", "an image that exits, for init containers")
+    model: bool = _switch("run the tests on the model alone, with no cluster and no verdict")
+    bug: Sequence[str] = _repeated("BUG", "run only the tests of this bug, by number or id")
+    slow: bool = _switch("also run the tests that wait for real timers")
+    strict: bool = _switch("fail on known defects and tolerances")
+    known_defects: Path | None = _value("FILE", "your waivers, beside the built-in defects", Path)
+    keep_failed: bool = _switch("keep the namespaces of failed tests")
+    cleanup: bool = _switch("remove what dead runs left on the --kube-context, and run no test")
+    reports: Path = _value("DIR", "where results are written", Path, Path("reports"))
+    require: Sequence[str] = _repeated("PROFILE", "fail unless it conforms", one_of(*PROFILES))
+    baseline: Path | None = _value("FILE", "fail on regressions against this earlier summary", Path)
     # pytest-kind's own options
     kind_image: str | None = None
     kind_bin: str | None = None
@@ -82,3 +113,6 @@ class Settings:
                 "--quota-keep-failed cannot go with --quota-namespace: "
                 "a failed test's quotas would bind every later test"
             )
+
+
+OPTIONS = {f.name: Option(f.name, *f.metadata["option"]) for f in fields(Settings) if f.metadata}

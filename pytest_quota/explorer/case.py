@@ -1,7 +1,5 @@
 """A case: the actions to do in one namespace, and what its author expects of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,13 +9,14 @@ from ..model.kinds import CLASSES, CLUSTER_QUOTA, LIMIT_RANGE, RESOURCE_QUOTA, K
 from ..model.manifest import Manifest, group_kind_of, name_of
 from ..model.validation.workload import TEMPLATE_PATHS
 
+Verb = Literal["create", "patch", "delete"]
 WIDGET = Kind("cases.pytest-quota.io/v1", "Widget", "widgets")
 """Stands for the custom resource that each run defines under a group of its own."""
 
 
 @dataclass(frozen=True)
 class Action:
-    verb: Literal["create", "patch", "delete"]
+    verb: Verb
     subject: str
     """Such as `Pod/web`."""
     body: Manifest = field(default_factory=dict)
@@ -34,13 +33,9 @@ class Action:
     """Whether a workload's controller must then make exactly the pods that fit."""
 
     def __str__(self) -> str:
-        words: tuple[str, ...] = (
-            self.verb,
-            self.subresource and f"{self.subresource} of",
-            self.subject,
-        )
-        words += (self.namespace and f"in {self.namespace}",)
-        return " ".join(filter(None, words)) + (" (dry run)" if self.dry_run else "")
+        part = self.subresource and f" {self.subresource} of"
+        place = self.namespace and f" in {self.namespace}"
+        return f"{self.verb}{part} {self.subject}{place}{' (dry run)' * self.dry_run}"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -29,6 +28,7 @@ from .case import (
     Case,
     Clients,
     Concurrently,
+    Verb,
     actions_in,
     is_concurrent,
     needs_of,
@@ -49,16 +49,18 @@ class _Fields(BaseModel):
 class _File(_Fields):
     version: int
     profile: Literal[PROFILES] = ""  # type: ignore[valid-type]
-    needs: list[str] = Field(default=[])
+    needs: list[str] = []
     bug: str | int = ""
     tries: int = Field(1, ge=1, le=MOST_TRIES)
-    without_defects: list[Literal[tuple(DEFECTS)]] = Field(default=[])  # type: ignore[valid-type]
+    without_defects: list[Literal[tuple(DEFECTS)]] = []  # type: ignore[valid-type]
     steps: list[Any] = Field(min_length=1)
 
 
 class _Step(_Fields):
+    """Its subclasses have the fields of an `Action`, with the file's names as aliases."""
+
     namespace: str = ""
-    used: dict[str, dict[str, Any]] = Field(default={})
+    used: dict[str, dict[str, Any]] = {}
 
 
 class _Write(_Step):
@@ -68,17 +70,17 @@ class _Write(_Step):
 
 
 class _Create(_Write):
-    create: _Mapping
+    body: _Mapping = Field(alias="create")
 
 
 class _Patch(_Write):
-    patch: _Text
+    subject: _Text = Field(alias="patch")
     subresource: Literal["", "status", "resize"] = ""
     body: _Mapping = Field(alias="with")
 
 
 class _Delete(_Step):
-    delete: _Text
+    subject: _Text = Field(alias="delete")
 
 
 class _Clients(_Fields):
@@ -91,7 +93,7 @@ class _Concurrently(_Fields):
     concurrently: list[dict[str, Any]] = Field(min_length=1)
 
 
-_VERBS = ("create", "patch", "delete")
+_STEPS: dict[Verb, type[_Step]] = {"create": _Create, "patch": _Patch, "delete": _Delete}
 
 
 def read_case(path: Path) -> Case:
@@ -112,8 +114,9 @@ def read_case(path: Path) -> Case:
             with _blaming(where):
                 steps.append(_action(each, created))
     without = tuple(DEFECTS[each] for each in written.without_defects)
-    header = (written.profile, tuple(written.needs), str(written.bug), written.tries, without)
-    case = Case(tuple(steps), *header)
+    case = Case(
+        (*steps,), written.profile, (*written.needs,), str(written.bug), written.tries, without
+    )
     if is_concurrent(case.steps) and "cluster-quota" in needs_of(case.steps):
         raise bad_input(str(path), "concurrent clients cannot be judged under a cluster quota")
     if _version(case) > written.version:
@@ -166,44 +169,24 @@ def _clients(content: Manifest, where: str) -> Clients:
 
 
 def _action(content: Any, created: dict[str, Manifest]) -> Action:
-    match [verb for verb in _VERBS if isinstance(content, dict) and verb in content]:
-        case ["create"]:
-            action = _create(_Create.model_validate(content))
-            created[action.subject] = action.body
-        case ["patch"]:
-            action = _patch(_Patch.model_validate(content), created)
-        case ["delete"]:
-            written = _Delete.model_validate(content)
-            _earlier("delete", written.delete, created)
-            action = Action(
-                "delete", written.delete, used=written.used, namespace=written.namespace
-            )
-        case _:
-            raise ValueError(f"a step is a mapping with exactly one of {', '.join(_VERBS)}")
+    verbs = [verb for verb in _STEPS if isinstance(content, dict) and verb in content]
+    if len(verbs) != 1:
+        raise ValueError(f"a step is a mapping with exactly one of {', '.join(_STEPS)}")
+    verb, fields = verbs[0], dict(_STEPS[verbs[0]].model_validate(content))
+    if verb == "create":
+        _check_manifest(body := fields["body"], verb)
+        refuse_misspelt_kind(body, Position(verb))
+        if not name_of(body):
+            raise ValueError("create: metadata.name is required")
+        fields["subject"] = subject_of(body)
+        created[subject_of(body)] = body
+    else:
+        _check_edit(Action(verb, **fields), created)
+    action = Action(verb, **fields)
     _check_fields_suit_kind(action, group_kind_of(created[action.subject]))
     for quota, figures in action.used.items():
         _check_figures(quota, figures, created)
     return action
-
-
-def _create(written: _Create) -> Action:
-    body = _shaped(written.create, "create")
-    refuse_misspelt_kind(body, Position("create"))
-    if not name_of(body):
-        raise ValueError("create: metadata.name is required")
-    return _write(Action("create", subject_of(body), body), written)
-
-
-def _patch(written: _Patch, created: Mapping[str, Manifest]) -> Action:
-    old = _earlier("patch", written.patch, created)
-    _shaped(written.body | {key: old[key] for key in ("apiVersion", "kind")}, "with")
-    if {"name", "namespace"} & set(written.body.get("metadata") or ()):
-        raise ValueError("with: a patch cannot change metadata.name or metadata.namespace")
-    return _write(Action("patch", written.patch, written.body, written.subresource), written)
-
-
-def _write(action: Action, written: _Write) -> Action:
-    return replace(action, **written.model_dump(include=set(_Write.model_fields)))
 
 
 def _check_fields_suit_kind(action: Action, kind: GroupKind) -> None:
@@ -217,21 +200,23 @@ def _check_fields_suit_kind(action: Action, kind: GroupKind) -> None:
         raise ValueError("leave out spec.selector: it selects all of the case's namespaces")
 
 
-def _earlier(verb: str, subject: str, created: Mapping[str, Manifest]) -> Manifest:
-    if subject not in created:
+def _check_edit(action: Action, created: Mapping[str, Manifest]) -> None:
+    if not (old := created.get(action.subject)):
         known = ", ".join(created) or "nothing"
-        raise ValueError(f"{verb}: no earlier step creates {subject}; they create {known}")
-    if group_kind_of(created[subject]) in CLASSES:
-        raise ValueError(f"{verb}: a class can only be created")
-    return created[subject]
+        raise ValueError(
+            f"{action.verb}: no earlier step creates {action.subject}; they create {known}"
+        )
+    if group_kind_of(old) in CLASSES:
+        raise ValueError(f"{action.verb}: a class can only be created")
+    _check_manifest(action.body | {key: old[key] for key in ("apiVersion", "kind")}, "with")
+    if {"name", "namespace"} & set(action.body.get("metadata") or ()):
+        raise ValueError("with: a patch cannot change metadata.name or metadata.namespace")
 
 
-def _shaped(manifest: Manifest, field: str) -> Manifest:
-    if [each.manifest for each in manifests_in([Document(manifest, Position(field))])] != [
-        manifest
-    ]:
+def _check_manifest(manifest: Manifest, field: str) -> None:
+    found = manifests_in([Document(manifest, Position(field))])
+    if [each.manifest for each in found] != [manifest]:
         raise ValueError(f"{field} takes one object, not a list")
-    return manifest
 
 
 def _check_figures(

@@ -5,18 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from ..judge.causes import Cause, Tolerance
-from ..model import pods
+from ..model import kinds, pods
 from ..model.defects import Defect
 from ..model.errors import MalformedQuantity
-from ..model.kinds import (
-    CLUSTER_QUOTA,
-    DEVICE_CLAIM,
-    LIMIT_RANGE,
-    POD,
-    RESOURCE_QUOTA,
-    SERVICE,
-    VOLUME_CLAIM,
-)
 from ..model.manifest import GroupKind, Manifest, dig, group_kind_of, items
 from ..model.resources import is_extended, is_hugepages
 from ..model.scopes import OPERATORS, attributes_classes
@@ -39,7 +30,7 @@ def _asks_for(family: Callable[[str], bool]) -> Callable[[Manifest], object]:
 
 
 _TRAITS: dict[GroupKind, dict[str, Callable[[Manifest], object]]] = {
-    POD: {
+    kinds.POD: {
         "pod": bool,
         "pod: init containers": _has("spec", "initContainers"),
         "pod: sidecars": lambda pod: any(map(pods.is_sidecar, pods.containers(pod))),
@@ -51,28 +42,28 @@ _TRAITS: dict[GroupKind, dict[str, Callable[[Manifest], object]]] = {
         "pod: resources reported": _has("status", "containerStatuses"),
         "pod: resize infeasible": pods.resize_is_infeasible,
     },
-    SERVICE: {
+    kinds.SERVICE: {
         "service": bool,
         "service: node ports": lambda service: dig(service, "spec", "type") == "NodePort",
         "service: load balancer": lambda service: dig(service, "spec", "type") == "LoadBalancer",
     },
-    VOLUME_CLAIM: {
+    kinds.VOLUME_CLAIM: {
         "claim": bool,
         "claim: storage class": storage_class_of,
         "claim: bound": lambda claim: dig(claim, "status", "phase") == "Bound",
         "claim: allocated size": _has("status", "allocatedResources"),
         "claim: attributes class": lambda claim: any(attributes_classes(claim)),
     },
-    DEVICE_CLAIM: {
+    kinds.DEVICE_CLAIM: {
         "device claim": bool,
         "device claim: alternatives": lambda claim: any(
             "firstAvailable" in each for each in items(claim, "spec", "devices", "requests")
         ),
     },
     **{kind: {"workload": bool} for kind in WORKLOADS},
-    RESOURCE_QUOTA: {"quota": bool},
-    CLUSTER_QUOTA: {"cluster quota": bool},
-    LIMIT_RANGE: {"LimitRange": bool},
+    kinds.RESOURCE_QUOTA: {"quota": bool},
+    kinds.CLUSTER_QUOTA: {"cluster quota": bool},
+    kinds.LIMIT_RANGE: {"LimitRange": bool},
 }
 # By words that only such a refusal has.
 _GROUNDS = {
@@ -97,7 +88,8 @@ RULES = (
 
 
 class Coverage:
-    def __init__(self) -> None:
+    def __init__(self, on_step: Callable[["Coverage"], None] = lambda _: None) -> None:
+        self._on_step = on_step
         self.steps = 0
         self.cut_short: Counter[str] = Counter()
         """The cases that ended early, by the reason why their next step could not be judged."""
@@ -116,8 +108,9 @@ class Coverage:
         self.steps += 1
         if result.known:
             self.defects[result.known.defect] += 1
-            return
-        self._count(step, result.subject, str(result.refusal or ""), state)
+        else:
+            self._count(step, result.subject, str(result.refusal or ""), state)
+        self._on_step(self)
 
     def add_history(self, result: ClientsResult, state: NamespaceState) -> None:
         self.steps += len(result.operations)
@@ -125,12 +118,12 @@ class Coverage:
         self.needed.update({each.excuse.cause for each in result.forgiven})
         for action, subject, error in result.operations:
             self._count(action, subject, error.message if error else "", state)
+        self._on_step(self)
 
     def _count(self, step: Action, subject: Manifest, refusal: str, state: NamespaceState) -> None:
         met = {f"{step.verb} {step.subresource}".strip(), *["dry run"] * step.dry_run}
         with suppress(MalformedQuantity):
-            for rule in _rules(subject, refusal, state):
-                met.add(rule)
+            met.update(_rules(subject, refusal, state))
         (self.refused if refusal else self.admitted).update(met)
 
     def __str__(self) -> str:
@@ -153,7 +146,7 @@ def _rules(subject: Manifest, message: str, state: NamespaceState) -> Iterator[s
     kind = group_kind_of(subject)
     yield from (rule for rule, holds in _TRAITS.get(kind, {}).items() if holds(subject))
     yield from ["custom resource"] * (kind.kind == WIDGET.name)
-    if kind in (POD, VOLUME_CLAIM) and len(state.all_of(LIMIT_RANGE)) > 1:
+    if kind in (kinds.POD, kinds.VOLUME_CLAIM) and len(state.all_of(kinds.LIMIT_RANGE)) > 1:
         yield "several LimitRanges"
     charged = [
         (quota, used, charge)

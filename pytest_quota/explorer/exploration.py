@@ -1,7 +1,7 @@
 """Running drawn cases until one disagrees, and then cutting that one down."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import closing, suppress
 from dataclasses import replace
 from math import ceil, inf, log
@@ -56,30 +56,26 @@ class Counterexample(NamedTuple):
 
 
 class Exploration:
-    def __init__(
-        self,
-        worker: Worker,
-        without: Collection[Defect] = (),
-        on_step: Callable[[Coverage], None] = lambda _: None,
-    ) -> None:
+    def __init__(self, worker: Worker, without: Collection[Defect] = ()) -> None:
         """The known defects `without` count as disagreements."""
-        self.coverage = Coverage()
-        self._worker, self._without, self._on_step = worker, without, on_step
+        self._worker, self._without = worker, without
         worker.timeouts.brief = min(worker.timeouts.brief, _BRIEF)
 
-    def search(self, seed: int, steps: int, clients: int = 1) -> Counterexample | None:
+    def search(
+        self, seed: int, steps: int, clients: int, coverage: Coverage
+    ) -> Counterexample | None:
         """Concurrent clients always finish, so they can pass the number of steps by a little."""
         target = self._worker.target
         capabilities = [each for each in OPTIONAL if target.has(each)]
         if "custom-resources" in capabilities:
             define_for_the_run(target)
         drawn = cases(self._worker.context, seed, clients, capabilities)
-        while (left := steps - self.coverage.steps) > 0:
-            if found := self.attempt(next(drawn).steps[:left], self.coverage):
+        while (left := steps - coverage.steps) > 0:
+            if found := self.attempt(next(drawn).steps[:left], coverage):
                 return found
         return None
 
-    def attempt(self, steps: Steps, coverage: Coverage | None = None) -> Counterexample | None:
+    def attempt(self, steps: Steps, coverage: Coverage) -> Counterexample | None:
         """Run in a fresh namespace, as far as the first disagreement."""
         done: list[Action | Concurrently] = []
         with TestContext.open(self._worker) as test:
@@ -88,7 +84,10 @@ class Exploration:
                 for step in steps:
                     done.append(step)
                     try:
-                        self._do(runner, step, coverage)
+                        if isinstance(step, Action):
+                            coverage.add(step, runner.do(step), runner.state(step.namespace))
+                        else:
+                            coverage.add_history(runner.do_concurrently(step), runner.state())
                     except Absent:  # where Kubernetes is arbitrary, the case was drawn otherwise
                         done.pop()
                 with suppress(KnownDefect):
@@ -96,24 +95,8 @@ class Exploration:
             except Disagreement as disagreement:
                 return Counterexample(tuple(done), disagreement)
             except (NotModelled, Lacking, OutcomeUnknown) as error:
-                if coverage:
-                    coverage.cut_short[str(error)] += 1
-            return None
-        raise ClusterLost("the cluster was lost")
-
-    def _do(
-        self, runner: CaseRunner, step: Action | Concurrently, coverage: Coverage | None
-    ) -> None:
-        if isinstance(step, Action):
-            result = runner.do(step)
-            if coverage:
-                coverage.add(step, result, runner.state(step.namespace))
-        else:
-            history = runner.do_concurrently(step)
-            if coverage:
-                coverage.add_history(history, runner.state())
-        if coverage:
-            self._on_step(coverage)
+                coverage.cut_short[str(error)] += 1
+        return None
 
     def shrink(self, found: Counterexample) -> Counterexample:
         """The smallest case that shows the same, with a count of how often it does.
@@ -149,7 +132,7 @@ class Exploration:
 
     def repeat(self, found: Counterexample, steps: Steps) -> Counterexample | None:
         try:
-            again = self.attempt(steps)
+            again = self.attempt(steps, Coverage())
         except ClusterLost:
             raise
         except ClusterError:  # what is left of some manifest is no longer valid

@@ -13,7 +13,7 @@ from ..model.manifest import group_kind_of
 from ..model.resources import Resources, largest
 from ..model.usage import usage
 from .case import NOT_CONCURRENT, WIDGET, Action, Case, Clients, Concurrently
-from .generator_state import GeneratorState
+from .generator_state import GeneratorState, Impossible
 from .moves import cluster_quotas, objects, policies
 from .themes import Move, choose_cluster_quotas, choose_themes
 
@@ -48,37 +48,36 @@ def _draw_steps(state: GeneratorState, themes: Sequence[Sequence[Move]], first: 
     for _ in range(2 * STEPS_IN_A_CASE):
         if len(state.steps) >= STEPS_IN_A_CASE:
             break
-        drawn = (state.pick(state.pick(themes)) if state.namespace.usages else first)(state)
-        if isinstance(drawn, Action):
-            _take(state, drawn)
-        elif drawn:
-            _take_all(state, drawn)
+        move = state.pick(state.pick(themes)) if state.namespace.usages else first
+        with suppress(Impossible, NotModelled):
+            if isinstance(drawn := move(state), Action):
+                _take(state, drawn)
+            else:
+                _take_all(state, drawn)
 
 
 def _take_all(state: GeneratorState, actions: Iterator[Action]) -> None:
     """Actions that belong together, as far as each has an object to act on."""
-    with suppress(NotModelled):
-        for action in actions:
-            if action.verb != "create" and not state.find(action.subject):
-                return
-            state.take(action)
+    for action in actions:
+        if action.verb != "create" and not state.find(action.subject):
+            return
+        state.take(action)
 
 
 def _take(state: GeneratorState, action: Action) -> None:
-    with suppress(NotModelled):
-        if action.verb != "delete":
-            if state.one_in(5) and (edit := policies.make_room(state, action)):
-                state.take(edit)
-            action = replace(action, dry_run=state.one_in(6))
-        state.take(action)
+    if action.verb != "delete":
+        if state.one_in(5) and (edit := policies.make_room(state, action)):
+            state.take(edit)
+        action = replace(action, dry_run=state.one_in(6))
+    state.take(action)
 
 
 def _concurrent(state: GeneratorState, clients: int) -> Case:
     """Clients are drawn first, and then quotas that are about what they create."""
     themes = choose_themes(state, most=3, pod_weight=3)
-    if state.one_in(5) and (limit_range := policies.create_range(state)):
+    if state.one_in(5):
         with suppress(NotModelled):
-            state.take(limit_range)
+            state.take(policies.create_range(state))
     shares = min(clients, state.pick((1, 2, 2, 3, 3, 4)))
     counts = [len(range(share, clients, shares)) for share in range(shares)]
     drawn = [_group(state, state.pick(themes), each) for each in counts]
@@ -100,11 +99,10 @@ def _limit(state: GeneratorState, create: Action, costs: Resources) -> None:
         room[key] = state.near(costs[key] * state.pick(_TIGHT), key)
     namespace, steps, charges = state.namespace, list(state.steps), len(state.charges(create))
     for _ in range(10):
-        if quota := policies.create_quota(state, room):
-            with suppress(NotModelled):
-                state.take(quota)
-                if len(state.charges(create)) > charges:
-                    return
+        with suppress(Impossible, NotModelled):
+            state.take(policies.create_quota(state, room))
+            if len(state.charges(create)) > charges:
+                return
         state.namespace, state.steps = namespace, list(steps)
 
 
@@ -113,9 +111,10 @@ def _group(state: GeneratorState, moves: Sequence[Move], clients: int) -> tuple[
     namespace, start = state.namespace, len(state.steps)
     subject, cost = _first_create(state, moves)
     for _ in range(state.pick((0, 0, 6, 12))):
-        action = state.pick(moves)(state)
-        if isinstance(action, Action) and action.subject == subject and action.verb != "delete":
-            _take(state, action)
+        with suppress(Impossible, NotModelled):
+            drawn = state.pick(moves)(state)
+            if isinstance(drawn, Action) and drawn.subject == subject and drawn.verb != "delete":
+                _take(state, drawn)
     if state.one_in(2) and state.find(subject):
         state.take(Action("delete", subject))
     steps = tuple(state.steps[start:])
@@ -130,15 +129,13 @@ def _first_create(state: GeneratorState, moves: Sequence[Move]) -> tuple[str, Re
     """Of an object that only a quota could refuse. A LimitRange may leave no such pod or claim."""
     tries = count()
     while True:
-        action = (state.pick(moves) if next(tries) < 100 else objects.create_counted)(state)
-        if (
-            not isinstance(action, Action)
-            or action.verb != "create"
-            or group_kind_of(action.body) in NOT_CONCURRENT
-        ):
-            continue
         namespace, steps = state.namespace, list(state.steps)
-        with suppress(NotModelled):
+        with suppress(Impossible, NotModelled):
+            action = (state.pick(moves) if next(tries) < 100 else objects.create_counted)(state)
+            if not (isinstance(action, Action) and action.verb == "create"):
+                continue
+            if group_kind_of(action.body) in NOT_CONCURRENT:
+                continue
             state.take(action)
             if stored := state.find(action.subject):
                 cost = {k: v for k, v in usage(stored, namespace.context).items() if v}

@@ -1,7 +1,5 @@
 """What a move looks at and draws from: the namespace so far, as the model alone sees it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -40,6 +38,10 @@ def scale_of(resource: str) -> tuple[Quantity, Quantity]:
     return quantity(usual), quantity(least)
 
 
+class Impossible(Exception):
+    """The namespace has nothing for this move to act on, or no room for what it would add."""
+
+
 class GeneratorState:
     def __init__(self, random: Random, context: Context) -> None:
         self.namespace, self.rules = NamespaceState(context), context.rules
@@ -62,9 +64,12 @@ class GeneratorState:
     def some(self, options: Sequence[T], most: int) -> list[T]:
         return list(dict.fromkeys(self.pick(options) for _ in range(1 + self.pick(range(most)))))
 
-    def any_of(self, group_kind: GroupKind) -> Manifest | None:
-        found = self.namespace.all_of(group_kind)
-        return self.pick(found) if found else None
+    def any_of(self, group_kind: GroupKind | None = None) -> Manifest:
+        """Without a kind, one of the latest objects."""
+        found = self.namespace.all_of(group_kind) if group_kind else list(self.namespace)[-64:]
+        if not found:
+            raise Impossible
+        return self.pick(found)
 
     def find(self, subject: str) -> Manifest | None:
         return next((each for each in self.namespace if subject_of(each) == subject), None)
@@ -124,19 +129,17 @@ class GeneratorState:
 
     def take(self, action: Action) -> None:
         """Add the action, and go on from the first transition that the model allows."""
-        after = step(self.namespace, self._request(action))[0].state
+        old, new = self._old_and_new(action)
+        request: Request = Update(new, action.subresource, action.dry_run)
+        if old is None:
+            request = Create(new, action.dry_run)
+        elif action.verb == "delete":
+            request = Delete(ref_of(old))
+        after = step(self.namespace, request)[0].state
         after = after.recounted() if after.stale else after  # as the harness does
         after.statuses()  # raises NotModelled, so that the action is left out, if there is none
         self.namespace = after
         self.steps.append(action)
-
-    def _request(self, action: Action) -> Request:
-        old, new = self._old_and_new(action)
-        if old is None:
-            return Create(new, action.dry_run)
-        if action.verb == "delete":
-            return Delete(ref_of(old))
-        return Update(new, action.subresource, action.dry_run)
 
     def _old_and_new(self, action: Action) -> tuple[Manifest | None, Manifest]:
         if action.verb == "create":

@@ -1,7 +1,5 @@
 """Doing a case's steps to the model and the cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple

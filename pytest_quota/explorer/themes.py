@@ -18,8 +18,8 @@ from .moves import cluster_quotas, objects, pods, policies, storage, workloads
 _EXTRA_RESOURCES = ("ephemeral-storage", "hugepages-2Mi", "example.com/widget")
 _CLAIM_KEYS = ("persistentvolumeclaims", "requests.storage")
 
-Move = Callable[[GeneratorState], Action | Iterator[Action] | None]
-"""Draws an action, several that belong together, or None if there is nothing to act on."""
+Move = Callable[[GeneratorState], Action | Iterator[Action]]
+"""Draws an action, or several that belong together."""
 
 
 class Theme(NamedTuple):

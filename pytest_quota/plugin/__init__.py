@@ -3,42 +3,23 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ..config.options import NOT_IN_FILES, OPTIONS
-from .fixtures import (
-    _quota_cluster_of_options,
-    _quota_test,
-    make_quota_namespace,
-    quota_api_client,
-    quota_cluster,
-    quota_namespace,
-    quota_namespaces,
-    quota_target,
-)
+from ..config.options import CASE_SUFFIX
+from ..config.settings import OPTIONS
+from .configuration import NOT_IN_FILES, define_shared_options, read_shared_options
 from .markers import MARKERS, is_conformance, is_slow, profile_of
 from .plan import Plan, uses_cluster
-from .shared_options import SHARED, read_shared_options
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .run import ClusterRun
 
-__all__ = [
-    "_quota_cluster_of_options",
-    "_quota_test",
-    "make_quota_namespace",
-    "quota_api_client",
-    "quota_cluster",
-    "quota_namespace",
-    "quota_namespaces",
-    "quota_target",
-]
+pytest_plugins = ["pytest_quota.plugin.fixtures"]
 
-CASE_SUFFIX = ".quota.yaml"
 _COLLECTED = pytest.StashKey[list[pytest.Item]]()
 _CHANNEL = "quota_channel"
 _RUN_NO_TEST = ("collectonly", "setupplan", "showfixtures", "show_fixtures_per_test")
@@ -46,8 +27,8 @@ _RUN_NO_TEST = ("collectonly", "setupplan", "showfixtures", "show_fixtures_per_t
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("quota", "quota conformance")
-    for option in OPTIONS:
-        if option not in SHARED:
+    for option in OPTIONS.values():
+        if not option.is_shared:
             group.addoption(option.flag, **option.arguments)
         if option.name not in NOT_IN_FILES:
             kind: Any = {"store_true": "bool", "append": "args"}.get(option.action, "string")
@@ -58,7 +39,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None, None, None]:
-    yield from read_shared_options(early_config, parser, args)
+    """`--kube-context` and `--kubeconfig` wait for the project, which may define them itself."""
+    read_shared_options(early_config, parser, args)
+    yield
+    define_shared_options(early_config, parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -76,9 +60,6 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
-    given = config.invocation_params
-    if (joined := _with_paths_joined(given.args)) != list(given.args):
-        return pytest.main(joined, list(given.plugins or ()))
     if not config.getoption("quota_cleanup"):
         return None
     from .cleanup import clean_up
@@ -129,7 +110,7 @@ def pytest_collection_finish(session: pytest.Session) -> Generator[None, None, N
     yield
     if channel:
         if plan.needs_cluster:
-            _session(config).join(channel)
+            _run(config).channel = channel
     else:
         doomed = session.testsfailed and not config.getoption("continue_on_collection_errors")
         _begin(config, plan, start=not doomed)
@@ -149,39 +130,23 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
         _begin(node.config, plan)
     finally:  # a worker that waits for its target must hear even that there is none
         if plan.needs_cluster:
-            channel.send(pickle.dumps(_session(node.config).started))
-
-
-def _with_paths_joined(arguments: Sequence[str]) -> list[str]:
-    """`--option PATH` as `--option=PATH`.
-
-    pytest picks its root and ini file before it knows our options, and so takes an existing path
-    for a test's. That would lose the ini file and change every test's id.
-    """
-    flags = {option.flag for option in OPTIONS if option.parse is Path or option in SHARED}
-    joined: list[str] = []
-    for argument in arguments:
-        if joined and joined[-1] in flags and Path(argument).exists():
-            joined[-1] += f"={argument}"
-        else:
-            joined.append(argument)
-    return joined
+            channel.send(pickle.dumps(_run(node.config).started))
 
 
 def _begin(config: pytest.Config, plan: Plan, *, start: bool = True) -> None:
     if bugs := config.getoption("quota_bug"):
-        from .bug_selection import insist_on_known
+        from .bug_selection import check_known
 
-        insist_on_known(bugs, plan)
+        check_known(bugs, plan)
     gating = any(
         config.getoption(key) or config.getini(key) for key in ("quota_require", "quota_baseline")
     )
     looking = any(config.getoption(name, False) for name in _RUN_NO_TEST)
     if (plan.needs_cluster or gating or bugs) and not looking:
-        _session(config).begin(plan, start=start and plan.starts_cluster)
+        _run(config).begin(plan, start=start and plan.starts_cluster)
 
 
-def _session(config: pytest.Config) -> Session:
-    from .session import Session
+def _run(config: pytest.Config) -> ClusterRun:
+    from .run import ClusterRun
 
-    return Session.of(config)
+    return ClusterRun.of(config)

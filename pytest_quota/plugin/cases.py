@@ -1,19 +1,15 @@
 """Each `NAME.quota.yaml` file is one test."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pytest
 
+from ..config.options import CASE_SUFFIX
 from ..errors import BadInput
 from ..explorer.case_file import read_case
-from . import CASE_SUFFIX
-
-if TYPE_CHECKING:
-    from ..harness.session.context import TestContext
+from ..explorer.runner import run_case
+from ..harness.session.context import TestContext
 
 
 class CaseFile(pytest.File):
@@ -25,8 +21,6 @@ class CaseFile(pytest.File):
 
         def play(_quota_test: TestContext) -> None:
             __tracebackhide__ = True
-            from ..explorer.runner import run_case
-
             run_case(_quota_test, case)
 
         name = self.path.name.removesuffix(CASE_SUFFIX)

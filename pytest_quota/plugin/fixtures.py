@@ -1,20 +1,19 @@
-"""The fixtures. They import the harness only when a test asks for one."""
+"""The fixtures. They import the harness only when a test asks for one. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import pytest
+
+from .configuration import OwnCluster
 
 if TYPE_CHECKING:
     from ..fixtures.cluster_quota import QuotaNamespaces
     from ..fixtures.namespace import QuotaNamespace
     from ..fixtures.target import QuotaTarget
     from ..harness.session.context import TestContext
-
-OwnCluster = str | PathLike[str] | tuple[str | PathLike[str], str] | None
 
 
 @pytest.fixture(scope="session")
@@ -30,9 +29,9 @@ def quota_cluster(_quota_cluster_of_options: None) -> OwnCluster:
 
 @pytest.fixture
 def _quota_test(request: pytest.FixtureRequest, quota_cluster: OwnCluster) -> Iterator[TestContext]:
-    from .session import Session
+    from .run import ClusterRun
 
-    with Session.of(request.config).test(request, quota_cluster) as test:
+    with ClusterRun.of(request.config).test(request, quota_cluster) as test:
         yield test
 
 

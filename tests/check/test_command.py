@@ -83,9 +83,9 @@ def test_names_stay_text_and_secrets_stay_unsaid(saved, capsys, output):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--kube-version", "new"], "'new' is not a Kubernetes version"),
+        (["--quota-kube-version", "new"], "'new' is not a Kubernetes version"),
         (["--nodes", "-1"], "--nodes must be from 0"),
-        (["--kube-version", "1.34", "--kube-context", "x"], "not both"),
+        (["--quota-kube-version", "1.34", "--kube-context", "x"], "not both"),
         (["absent.yaml"], "cannot read absent.yaml"),
     ],
 )

@@ -22,6 +22,13 @@ def test_an_unrelated_project_is_left_alone(pytester, workers):
     assert not (pytester.path / "reports").exists()
 
 
+def test_any_conftest_may_define_the_options_that_have_no_prefix(pytester):
+    conftest = "def pytest_addoption(parser): parser.addoption('--kube-context', default='theirs')"
+    test = "def test_it(pytestconfig): assert pytestconfig.option.kube_context == 'theirs'"
+    pytester.makepyfile(**{"deep/down/conftest": conftest, "deep/down/test_it": test})
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
 @pytest.mark.parametrize(
     "option", ["--collect-only", "--setup-plan", "--fixtures", "--fixtures-per-test"]
 )

@@ -1,14 +1,19 @@
 """A mistake in the options is one message that names it."""
 
+import json
 import socket
+from importlib.metadata import version
 
 import pytest
 
+from pytest_quota.commands.main import main
+from pytest_quota.config.settings import OPTIONS
 from pytest_quota.errors import BadInput
 from pytest_quota.kube.connection import Connection
+from pytest_quota.manifests import pod
 from pytest_quota.plugin.configuration import settings_of
 from tests.rigs.proxy import Response, proxy, write_kubeconfig
-from tests.rigs.runs import run
+from tests.rigs.runs import finish, run, start
 
 
 def said(pytester, code, *arguments):
@@ -103,14 +108,43 @@ def test_no_ini_file_points_a_run_at_a_cluster(pytester, monkeypatch, written, t
     assert settings_of(pytester.parseconfig(*typed.split())).kube_context
 
 
-def test_a_path_after_a_space_does_not_move_pytests_root(pytester, tmp_path):
-    pytester.makeini("[pytest]\ntestpaths = wanted")
-    pytester.makepyfile(
-        **{"wanted/test_it": "def test_it(): ...", "test_other": "def test_it(): ..."}
-    )
-    result = pytester.runpytest_subprocess("-v", "-W", "error", "--quota-reports", tmp_path)
-    result.assert_outcomes(passed=1)
-    result.stdout.fnmatch_lines(["wanted/test_it.py::test_it PASSED*"])
+def test_a_path_that_would_move_pytests_root_needs_an_equals_sign(pytester, tmp_path):
+    pytester.makeini("[pytest]\nquota_timeout = 3")
+    assert f"write --quota-reports={tmp_path}," in said(pytester, 4, "--quota-reports", tmp_path)
+    pytester.mkdir("inside")
+    for arguments in ([f"--quota-reports={tmp_path}"], ["--quota-reports", "inside"]):
+        assert settings_of(pytester.parseconfig(*arguments)).timeout == 3
+
+
+def test_a_contexts_name_does_not_hide_the_projects_options(pytester):
+    pytester.makeini("[pytest]\ntestpaths = e2e")
+    conftest = "def pytest_addoption(parser): parser.addoption('--kube-context', dest='theirs')"
+    pytester.makepyfile(**{"e2e/conftest": conftest})
+    config = pytester.parseconfig("--kube-context", "mine")
+    assert config.getoption("theirs") == settings_of(config).kube_context == "mine"
+
+
+def test_the_help_of_run_has_our_options_and_not_pytests(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["run", "-k", "any", "--help"])
+    shown = " ".join(capsys.readouterr().out.split())
+    assert [option.flag for option in OPTIONS.values() if option.flag not in shown] == []
+    assert ("passed on to pytest" in shown, "--maxfail" in shown) == (True, False)
+
+
+def test_the_version(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"pytest-quota {version('pytest-quota')}\n"
+
+
+@pytest.mark.parametrize("command", ["run", "doctor", "explore", "check", "audit"])
+def test_each_command_that_reads_a_cluster_takes_a_kubeconfig(command, plane, tmp_path):
+    kubeconfig = plane.cluster.connection.kubeconfig
+    (tmp_path / "pod.json").write_text(json.dumps(pod()))
+    own = {"run": ["test_pods.py"], "check": ["pod.json"], "audit": ["-A"]}.get(command, [])
+    there = ("--kube-context", "typo", "--kubeconfig", kubeconfig)
+    result = finish(start(tmp_path, *own, *there, command=command), tmp_path)
+    assert f"it has: {plane.cluster.connection.context}" in result.output
 
 
 def test_the_header_flags_a_release_newer_than_any_that_was_run(plane, tmp_path):

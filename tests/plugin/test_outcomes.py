@@ -6,7 +6,7 @@ import pytest
 
 from pytest_quota.errors import BadInput
 from pytest_quota.model.release import Release
-from pytest_quota.plugin.waivers import read_waivers
+from pytest_quota.waivers import read_waivers
 
 TESTS = """
 import pytest

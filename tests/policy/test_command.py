@@ -125,7 +125,9 @@ def test_another_kind_of_its_group_does_not_make_a_custom_key_dead():
 def test_a_finding_can_be_accepted(check, tmp_path):
     accepted = {"rule": "policy-hole", "subject": "ResourceQuota/q in *", "reason": "builds"}
     (tmp_path / "w.yaml").write_text(json.dumps({"version": 1, "accepted": [accepted]}))
-    code, output = check(write(tmp_path / "q.json", HOLED), "--waivers", tmp_path / "w.yaml")
+    code, output = check(
+        write(tmp_path / "q.json", HOLED), "--quota-known-defects", tmp_path / "w.yaml"
+    )
     assert code == 0 and "policy-hole is accepted: builds" in output
 
 

@@ -7,8 +7,8 @@ import pytest
 from pytest_quota.commands.main import main
 from pytest_quota.explorer.case_file import read_case
 from pytest_quota.model.release import Release
-from pytest_quota.plugin.waivers import read_waivers
 from pytest_quota.reporting.summary import Summary
+from pytest_quota.waivers import read_waivers
 
 from . import STORED
 
@@ -49,13 +49,13 @@ def test_waivers_open_whole():
     test, symptom = "suites/test_services.py::x[LoadBalancer]", "used services.loadbalancers 1 0"
     covered = [minor for minor in range(30, 34) if first.covers(test, Release(1, minor), symptom)]
     assert covered == [31, 32]
-    assert (first.excuse.id, first.excuse.intermittent) == ("OPS-1234", True)
-    assert (second.excuse.id, second.excuse.link) == ("77", "https://tracker.example.com/77")
+    assert (first.id, first.intermittent) == ("OPS-1234", True)
+    assert (second.id, second.link) == ("77", "https://tracker.example.com/77")
 
 
 @pytest.mark.parametrize("command", ["check check-input.yaml", "audit --from audit-input.yaml"])
 def test_the_json_of_a_command_keeps_its_fields(command, capsys, monkeypatch):
     monkeypatch.chdir(STORED)
-    assert main([*command.split(), "--kube-version", "1.34", "-o", "json"]) == 1
+    assert main([*command.split(), "--quota-kube-version", "1.34", "-o", "json"]) == 1
     stored = json.loads((STORED / f"{command.split()[0]}.json").read_text())
     assert lost(stored, json.loads(capsys.readouterr().out), free=MAY_IMPROVE) == []

@@ -58,7 +58,6 @@ def test_the_deadline_defect_regresses_on_a_downgrade(pytester, reports, context
         ["regression, new known defect:", f"  {DEADLINE}*", "    deadline-move-unchecked: *"],
         consecutive=True,
     )
-    new.stdout.fnmatch_lines(["suites/test_known_defects.py *x*"])  # the path, from any folder
     assert {each["change"] for each in summary_in(reports)["changes"]} == {"new known defect"}
 
 

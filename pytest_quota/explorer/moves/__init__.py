@@ -1,1 +1,1 @@
-"""The moves. Each draws an action that suits the state so far."""
+"""The moves. Each draws an action that suits the state so far, or raises `Impossible`."""

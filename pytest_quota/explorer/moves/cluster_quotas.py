@@ -11,16 +11,16 @@ from ...manifests import cluster_quota
 from ...model.kinds import CLUSTER_QUOTA, CONFIG_MAP, RESOURCE_QUOTA, SECRET
 from ...model.manifest import merged
 from ..case import Action, create
-from ..generator_state import GeneratorState
+from ..generator_state import GeneratorState, Impossible
 from .policies import room_for
 
 _NAMESPACES = ("", "second", "third")
 _MOST_QUOTAS = 2
 
 
-def create_quota(state: GeneratorState) -> Action | None:
+def create_quota(state: GeneratorState) -> Action:
     if len(state.namespace.usages) >= _MOST_QUOTAS:
-        return None
+        raise Impossible
     hard = {key: str(room_for(state, key)) for key in state.some(state.keys, 4)}
     return create(state.new(RESOURCE_QUOTA, spec={"hard": hard}))
 

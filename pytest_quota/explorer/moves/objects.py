@@ -25,9 +25,8 @@ def create_service(state: GeneratorState) -> Action:
     return create(state.new(SERVICE, spec=spec | _balancing(state, spec["type"])))
 
 
-def edit_service(state: GeneratorState) -> Action | None:
-    if not (service := state.any_of(SERVICE)):
-        return None
+def edit_service(state: GeneratorState) -> Action:
+    service = state.any_of(SERVICE)
     spec: Manifest = {"type": state.pick((service["spec"]["type"], *_SERVICE_TYPES))}
     if state.one_in(2):
         spec["ports"] = ports(state.pick((1, 2, 3, 4)))
@@ -73,32 +72,23 @@ def device_class(name: str) -> Manifest:
     return manifest("resource.k8s.io/v1", "DeviceClass", name, spec=spec)
 
 
-def _any_object(state: GeneratorState) -> Manifest | None:
-    found = list(state.namespace)[-64:]
-    return state.pick(found) if found else None
+def create_again(state: GeneratorState) -> Action:
+    subject = subject_of(state.any_of())
+    return next(s for s in state.steps if (s.verb, s.subject) == ("create", subject))
 
 
-def create_again(state: GeneratorState) -> Action | None:
-    if not (found := _any_object(state)):
-        return None
-    return next(s for s in state.steps if (s.verb, s.subject) == ("create", subject_of(found)))
+def relabel(state: GeneratorState) -> Action:
+    return patch(
+        state.any_of(), {"metadata": {"labels": {"edited": f"in-step-{len(state.steps)}"}}}
+    )
 
 
-def relabel(state: GeneratorState) -> Action | None:
-    found = _any_object(state)
-    labels = {"edited": f"in-step-{len(state.steps)}"}
-    return patch(found, {"metadata": {"labels": labels}}) if found else None
-
-
-def hold_or_release(state: GeneratorState) -> Action | None:
+def hold_or_release(state: GeneratorState) -> Action:
     """A finalizer keeps a deleted object, which then still counts."""
     found = state.any_of(state.pick((POD, POD, CONFIG_MAP, WIDGET.group_kind)))
-    if not found:
-        return None
     held = dig(found, "metadata", "finalizers")
     return patch(found, {"metadata": {"finalizers": None if held else [HOLD]}})
 
 
-def delete_object(state: GeneratorState) -> Action | None:
-    found = _any_object(state)
-    return delete(found) if found else None
+def delete_object(state: GeneratorState) -> Action:
+    return delete(state.any_of())

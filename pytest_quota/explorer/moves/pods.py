@@ -8,7 +8,7 @@ from ...model.quantity import UNIT, ZERO, Quantity
 from ...model.resources import CPU_AND_MEMORY, SIDES, as_text, can_overcommit
 from ...model.rules import Feature
 from ..case import Action, create, patch
-from ..generator_state import GeneratorState, scale_of
+from ..generator_state import GeneratorState, Impossible, scale_of
 
 PRIORITIES = ("high", "low")
 RUNTIME, OVERHEAD = "sandbox", {"cpu": "50m", "memory": "10Mi"}
@@ -115,38 +115,29 @@ def _aim(state: GeneratorState, step: Action, block: Manifest) -> None:
 
 def _affinity(state: GeneratorState) -> Manifest:
     term = {"topologyKey": "zone", **state.pick(_TERMS)}
-    terms = state.pick(
-        (
-            {"requiredDuringSchedulingIgnoredDuringExecution": [term]},
-            {
-                "preferredDuringSchedulingIgnoredDuringExecution": [
-                    {"weight": 1, "podAffinityTerm": term}
-                ]
-            },
-        )
-    )
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+    weighted = {"weight": 1, "podAffinityTerm": term}
+    terms = state.pick((required, {"preferredDuringSchedulingIgnoredDuringExecution": [weighted]}))
     return {state.pick(("podAffinity", "podAntiAffinity")): terms}
 
 
-def set_deadline(state: GeneratorState) -> Action | None:
-    if not (pod := state.any_of(POD)):
-        return None
+def set_deadline(state: GeneratorState) -> Action:
+    pod = state.any_of(POD)
     seconds = state.pick((3600, 3600, 3600, 1800, 7200, None, 0))
     return patch(pod, {"spec": {"activeDeadlineSeconds": seconds}})
 
 
-def set_phase(state: GeneratorState) -> Action | None:
+def set_phase(state: GeneratorState) -> Action:
     pod = state.any_of(POD)
     # A node never brings a finished pod back.
-    if not pod or pod["status"].get("phase") in ("Succeeded", "Failed"):
-        return None
+    if pod["status"].get("phase") in ("Succeeded", "Failed"):
+        raise Impossible
     phase = state.pick(("Running", "Succeeded", "Failed", "Unknown"))
     return patch(pod, {"status": {"phase": phase}}, "status")
 
 
-def resize(state: GeneratorState) -> Action | None:
-    if not (pod := state.any_of(POD)):
-        return None
+def resize(state: GeneratorState) -> Action:
+    pod = state.any_of(POD)
     key, container = state.pick(
         [(key, each) for key in pods.CONTAINER_LISTS for each in items(pod, "spec", key)]
     )
@@ -164,11 +155,11 @@ def resize(state: GeneratorState) -> Action | None:
     return step
 
 
-def resize_pod_level(state: GeneratorState) -> Action | None:
+def resize_pod_level(state: GeneratorState) -> Action:
     """Grow, shrink, add or remove the pod's own resources, whether or not the release allows it."""
     found = state.namespace.all_of(POD)
     if not found or Feature.RESIZE_SUBRESOURCE not in state.rules:
-        return None
+        raise Impossible
     own = [pod for pod in found if pod["spec"].get("resources")]
     pod = state.pick(own if own and not state.one_in(4) else found)
     name = state.pick((*CPU_AND_MEMORY * 4, *state.resources))
@@ -179,10 +170,11 @@ def resize_pod_level(state: GeneratorState) -> Action | None:
     return patch(pod, {"spec": {"resources": block}}, "resize")
 
 
-def report_resources(state: GeneratorState) -> Action | None:
+def report_resources(state: GeneratorState) -> Action:
     """The node has carried out the spec, has only allocated it, or finds it infeasible."""
-    if not (pod := state.any_of(POD)) or Feature.RESIZE not in state.rules:
-        return None
+    pod = state.any_of(POD)
+    if Feature.RESIZE not in state.rules:
+        raise Impossible
     progress = state.pick(("done", "done", "done", "allocated", "infeasible"))
     status: Manifest = {"conditions": [_INFEASIBLE] if progress == "infeasible" else None}
     if Feature.SIDECAR_RESIZE not in state.rules:

@@ -9,7 +9,7 @@ from ...model.scopes import OPERATORS, POD_TRAITS
 from ...model.validation.fields import is_quota_name
 from ...model.validation.quota import ALLOWED_KEYS
 from ..case import Action, create, patch
-from ..generator_state import GeneratorState, scale_of
+from ..generator_state import GeneratorState, Impossible, scale_of
 from .pods import PRIORITIES
 from .storage import ATTRIBUTES
 
@@ -24,10 +24,10 @@ _CLASS_SCOPES = {"PriorityClass": PRIORITIES, "VolumeAttributesClass": ATTRIBUTE
 _RATIOS = ("1", "1500m", "2", "2", "3", "4030m", "2007m", "999m")
 
 
-def create_quota(state: GeneratorState, room: Resources | None = None) -> Action | None:
+def create_quota(state: GeneratorState, room: Resources | None = None) -> Action:
     """`room` gives limits for some keys, in place of the usual ones."""
     if len(state.namespace.usages) >= _MOST_QUOTAS:
-        return None
+        raise Impossible
     spec: Manifest = {}
     keys = state.keys
     if names := state.some(_scopes(state), 2) if state.one_in(2) else []:
@@ -65,10 +65,9 @@ def _selector(state: GeneratorState, names: list[str]) -> Manifest | None:
     return {"matchExpressions": expressions} if expressions else None
 
 
-def edit_limit(state: GeneratorState) -> Action | None:
+def edit_limit(state: GeneratorState) -> Action:
     """Set a limit to what is used, or leave some room, or remove it."""
-    if not (quota := state.any_of(RESOURCE_QUOTA)):
-        return None
+    quota = state.any_of(RESOURCE_QUOTA)
     usage = state.namespace.usages[name_of(quota)]
     key = state.pick([*usage.quota.hard, *state.some(state.keys, 2)])
     used = usage.used.get(key, ZERO)
@@ -85,23 +84,21 @@ def make_room(state: GeneratorState, step: Action, times: int = 1) -> Action | N
     return Action("patch", f"ResourceQuota/{quota.name}", {"spec": {"hard": hard}})
 
 
-def edit_scopes(state: GeneratorState) -> Action | None:
-    if not (quota := state.any_of(RESOURCE_QUOTA)):
-        return None
+def edit_scopes(state: GeneratorState) -> Action:
+    quota = state.any_of(RESOURCE_QUOTA)
     names = [] if state.one_in(4) else state.some(_scopes(state), 2)
     spec = {"scopes": names} if state.one_in(4) else {"scopeSelector": _selector(state, names)}
     return patch(quota, {"spec": spec})
 
 
-def create_range(state: GeneratorState) -> Action | None:
+def create_range(state: GeneratorState) -> Action:
     if len(state.namespace.all_of(LIMIT_RANGE)) >= _MOST_RANGES:
-        return None
+        raise Impossible
     return create(state.new(LIMIT_RANGE, spec=_range_spec(state)))
 
 
-def edit_range(state: GeneratorState) -> Action | None:
-    found = state.any_of(LIMIT_RANGE)
-    return patch(found, {"spec": _range_spec(state)}) if found else None
+def edit_range(state: GeneratorState) -> Action:
+    return patch(state.any_of(LIMIT_RANGE), {"spec": _range_spec(state)})
 
 
 def _range_spec(state: GeneratorState) -> Manifest:

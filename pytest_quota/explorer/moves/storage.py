@@ -6,7 +6,7 @@ from ...model.resources import resources
 from ...model.rules import Feature
 from ...model.usage import OLD_CLASS_ANNOTATION, storage_class_of
 from ..case import Action, create, patch
-from ..generator_state import GeneratorState
+from ..generator_state import GeneratorState, Impossible
 
 GROWING, FIXED = STORAGE_CLASSES = ("growing", "fixed")
 ATTRIBUTES = ("gold", "silver")
@@ -28,12 +28,12 @@ def _sized(size: object) -> Manifest:
     return {"resources": {"requests": {"storage": size}}}
 
 
-def bind_claim(state: GeneratorState) -> Action | None:
+def bind_claim(state: GeneratorState) -> Action:
     """The claim gets all that it asks for."""
     claim = state.any_of(VOLUME_CLAIM)
     # The volume controller would set a claim without a class back to Pending.
-    if not claim or not storage_class_of(claim):
-        return None
+    if not storage_class_of(claim):
+        raise Impossible
     status = {"phase": "Bound", "capacity": claim["spec"]["resources"]["requests"]}
     if Feature.ATTRIBUTES_SCOPE in state.rules:
         current = dig(claim, "spec", "volumeAttributesClassName")
@@ -41,28 +41,26 @@ def bind_claim(state: GeneratorState) -> Action | None:
     return patch(claim, {"status": status}, "status")
 
 
-def resize_claim(state: GeneratorState) -> Action | None:
-    if not (claim := state.any_of(VOLUME_CLAIM)):
-        return None
+def resize_claim(state: GeneratorState) -> Action:
+    claim = state.any_of(VOLUME_CLAIM)
     size = resources(claim, "spec", "resources", "requests")["storage"]
     edge = resources(claim, "status", "capacity").get("storage", size)
     wanted = state.near(edge, "storage") if state.one_in(3) else edge + state.amount("storage")
     return patch(claim, {"spec": _sized(state.spelt(wanted))})
 
 
-def reclassify_claim(state: GeneratorState) -> Action | None:
-    if not (claim := state.any_of(VOLUME_CLAIM)):
-        return None
+def reclassify_claim(state: GeneratorState) -> Action:
+    claim = state.any_of(VOLUME_CLAIM)
     if state.one_in(2):
         return patch(claim, {"spec": {"storageClassName": state.pick((*STORAGE_CLASSES, ""))}})
     return patch(claim, {"spec": {"volumeAttributesClassName": state.pick((*ATTRIBUTES, None))}})
 
 
-def report_progress(state: GeneratorState) -> Action | None:
+def report_progress(state: GeneratorState) -> Action:
     """The driver has allocated some size, or is moving the volume to other attributes."""
     claim = state.any_of(VOLUME_CLAIM)
-    if not claim or dig(claim, "status", "phase") != "Bound":
-        return None
+    if dig(claim, "status", "phase") != "Bound":
+        raise Impossible
     if state.one_in(3):
         target = {"targetVolumeAttributesClassName": state.pick(ATTRIBUTES), "status": "InProgress"}
         return patch(claim, {"status": {"modifyVolumeStatus": target}}, "status")

@@ -1,7 +1,5 @@
 """The five outcomes, never blurred: passed, failed, error, skipped and known defect."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,15 +9,16 @@ import pytest
 
 from ..errors import ClusterError, ClusterLost, Disagreement, KnownDefect, Lacking, Refused
 from ..harness.probe.permissions import Right
+from ..harness.record import Record
 from ..harness.session.context import TestContext
 from ..model.errors import NotModelled
 from ..model.manifest import group_kind_of
 from ..model.unmet import unmet_in
 from ..reporting.result import TEST_CONTEXT, DefectRef, Outcome, Result, under_test
+from ..waivers import DefectEntry
 from .markers import bugs_of, is_conformance, is_slow, profile_of
 from .plan import uses_cluster
 from .tracebacks import source_lines, trimmed
-from .waivers import Waiver
 
 _DEFECT = pytest.StashKey[DefectRef]()
 _HAS_SECRET = pytest.StashKey[set[str]]()
@@ -32,20 +31,22 @@ _ANSWERS = re.compile(r"^ *((?:expected|live): .*)", re.MULTILINE)
 _MISSING_RIGHT = re.compile(r'cannot (\w+) resource \\?"([\w/]+)\\?" in API group \\?"([\w.-]*)')
 
 
-class Judge:
-    def __init__(self, strict: bool, waivers: Sequence[Waiver]) -> None:
+class Outcomes:
+    """The plugin that gives each test one of them, and its `Result`."""
+
+    def __init__(self, strict: bool, waivers: Sequence[DefectEntry]) -> None:
         self._strict, self._waivers = strict, waivers
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        with self._judging(item):
+        with self._classifying(item):
             yield
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        with self._judging(item):
+        with self._classifying(item):
             yield
             if TEST_CONTEXT in item.stash:
                 item.stash[TEST_CONTEXT].finish()
@@ -55,14 +56,13 @@ class Judge:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         test = item.stash.get(TEST_CONTEXT, None)
-        if test and test.record.has_secret:
-            item.stash[_HAS_SECRET] = test.record.secret_texts
+        record = test.record if test else Record()
+        if record.has_secret:
+            item.stash[_HAS_SECRET] = record.secret_texts
         if test and call.excinfo:
             call.excinfo = trimmed(call.excinfo.value, has_secret=_HAS_SECRET in item.stash)
         report = yield
-        if not (uses_cluster(item) or TEST_CONTEXT in item.stash) or (
-            report.passed and call.when != "call"
-        ):
+        if not (uses_cluster(item) or test) or (report.passed and call.when != "call"):
             return report
         error = call.excinfo.value if call.excinfo else None
         outcome = _outcome(report, error, call.when, _DEFECT in item.stash)
@@ -82,11 +82,11 @@ class Judge:
             bugs=tuple(bug.link or bug.id for bug in bugs_of(item)),
             category=error.category.value if isinstance(error, Disagreement) else "",
             defect=item.stash.get(_DEFECT, None),
-            latencies=tuple(test.record.latencies) if test else (),
-            delays=test.record.delays if test else {},
-            tolerances=dict(test.record.tolerances) if test else {},
-            rates=test.record.rates if test else {},
-            stand_ins=tuple(sorted(test.record.stand_ins)) if test else (),
+            latencies=tuple(record.latencies),
+            delays=record.delays,
+            tolerances=dict(record.tolerances),
+            rates=record.rates,
+            stand_ins=tuple(sorted(record.stand_ins)),
             figures=_figures(error),
             fatal=isinstance(error, ClusterLost)
             or (isinstance(error, Disagreement) and error.fatal),
@@ -99,7 +99,7 @@ class Judge:
                 if label not in properties:
                     properties.append(label)
         if test and report.failed:
-            report.sections.append(("quota actions", test.record.story()))
+            report.sections.append(("quota actions", record.story()))
         return report
 
     @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_runtest_makereport")
@@ -136,7 +136,7 @@ class Judge:
         yield
 
     @contextmanager
-    def _judging(self, item: pytest.Item) -> Iterator[None]:
+    def _classifying(self, item: pytest.Item) -> Iterator[None]:
         __tracebackhide__ = True
         try:
             yield
@@ -169,14 +169,14 @@ class Judge:
             return DefectRef(error.defect.id, entry.link, entry.intermittent)
         if not isinstance(error, _FAILURES):
             return None
-        release = test.worker.target.rules.release
-        return next(
-            (w.excuse for w in self._waivers if w.covers(item.nodeid, release, str(error))), None
-        )
+        for waiver in self._waivers:
+            if waiver.covers(item.nodeid, test.worker.target.rules.release, str(error)):
+                return DefectRef(waiver.id, waiver.link, bool(waiver.intermittent))
+        return None
 
 
-def _skip(lack: Lacking) -> BaseException:
-    return pytest.skip.Exception(str(lack), _use_item_location=True)
+def _skip(why: Lacking | str) -> BaseException:
+    return pytest.skip.Exception(str(why), _use_item_location=True)
 
 
 def _obstacle(error: BaseException, test: TestContext) -> Lacking | None:
@@ -203,7 +203,7 @@ def _allow_for_newer_release(error: BaseException, test: TestContext) -> None:
     )
     if unmet and not isinstance(error, ClusterLost):
         why = f"the model, which ends at {rules.release.modelled}, has not met {', '.join(unmet)}"
-        raise pytest.skip.Exception(why, _use_item_location=True) from None
+        raise _skip(why) from None
     if isinstance(error, Disagreement):
         error.args = (f"{error}\n\nKubernetes {rules.caveat}. They may be out of date.",)
 
@@ -242,8 +242,5 @@ def _outcome(
     if report.skipped:
         return "known defect" if excused else "skipped"
     asserted = error is None or (isinstance(error, _FAILURES) and when == "call")
-    return (
-        "failed"
-        if asserted or (isinstance(error, Disagreement) and when != "teardown")
-        else "error"
-    )
+    differs = isinstance(error, Disagreement) and when != "teardown"
+    return "failed" if asserted or differs else "error"

@@ -20,23 +20,23 @@ from ..harness.session.worker import Worker
 from ..reporting.reporter import Reporter
 from ..reporting.result import TEST_CONTEXT, Result
 from ..scenarios.custom_resources import define_for_the_run
-from .configuration import settings_for, settings_of
-from .fixtures import OwnCluster
-from .judge import Judge
+from ..waivers import read_waivers
+from .configuration import OwnCluster, settings_for, settings_of
 from .markers import is_conformance, needs_of
+from .outcomes import Outcomes
 from .plan import Plan
-from .waivers import read_waivers
 
-_NAME = "quota-session"
+_NAME = "quota-run"
 
 
-class Session:
+class ClusterRun:
     """One for each process. Under xdist the controller holds the cluster and workers borrow it."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._stack = ExitStack()
-        self._channel: Any = None
+        self.channel: Any = None
+        """In an xdist worker, where the target will arrive."""
         self._session: pytest.Session | None = None
         self._begun = False
         self._brought: dict[OwnCluster, Worker] = {}
@@ -44,21 +44,18 @@ class Session:
         self.started: Target | None = None
         with _as_exit():
             self.settings = settings_of(config)
-            waivers = (
-                read_waivers(self.settings.known_defects) if self.settings.known_defects else []
-            )
-            self._judge = Judge(self.settings.strict, waivers)
+            outcomes = Outcomes(self.settings.strict, read_waivers(self.settings.known_defects))
             self._reporter = Reporter(config, self.settings)
         config.add_cleanup(self._stack.close)
-        config.pluginmanager.register(self._judge, "quota-judge")
+        config.pluginmanager.register(outcomes, "quota-outcomes")
         config.pluginmanager.register(self._reporter, "quota-reporter")
 
     @staticmethod
-    def of(config: pytest.Config) -> Session:
-        session: Session | None = config.pluginmanager.get_plugin(_NAME)
-        if session is None:
-            config.pluginmanager.register(session := Session(config), _NAME)
-        return session
+    def of(config: pytest.Config) -> ClusterRun:
+        run: ClusterRun | None = config.pluginmanager.get_plugin(_NAME)
+        if run is None:
+            config.pluginmanager.register(run := ClusterRun(config), _NAME)
+        return run
 
     def begin(self, plan: Plan, *, start: bool) -> None:
         """Clear the last run's reports and start the cluster, once."""
@@ -68,26 +65,22 @@ class Session:
         with _as_exit():
             self._reporter.begin(plan.tests)
             if start:
-                self._start(plan)
-
-    def join(self, channel: Any) -> None:
-        self._channel = channel
+                self.started = self._open(self.settings, plan, self._stack)
 
     @cached_property
     def worker(self) -> Worker:
-        if self._channel:
-            self.started = pickle.loads(self._channel.receive())
-            self._channel = None
+        if self.channel:
+            self.started = pickle.loads(self.channel.receive())
+            self.channel = None
         elif self.started is None and not hasattr(self._config, "workerinput"):
             # The fixture was asked for by name at run time, so collection could not see it.
-            self._start(Plan((), frozenset({"cluster-quota"})))
+            plan = Plan((), frozenset({"cluster-quota"}))
+            self.started = self._open(self.settings, plan, self._stack)
         if self.started is None:
             raise ClusterLost(
                 "no cluster was started; under xdist, name the fixture as an argument"
             )
-        worker = Worker(self.started, self.settings)
-        self._stack.callback(worker.close)
-        return worker
+        return self._stack.enter_context(closing(Worker(self.started, self.settings)))
 
     @contextmanager
     def test(self, request: pytest.FixtureRequest, cluster: OwnCluster) -> Iterator[TestContext]:
@@ -139,9 +132,6 @@ class Session:
             controller.shouldstop = why
         elif self._session:
             self._session.shouldfail = why
-
-    def _start(self, plan: Plan) -> None:
-        self.started = self._open(self.settings, plan, self._stack)
 
     def _open(self, settings: Settings, plan: Plan, stack: ExitStack) -> Target:
         target = stack.enter_context(open_run(settings, plan.needs, suites=plan.has_suites))
