@@ -102,6 +102,7 @@ def _run_one(
         elif action.verb == "patch":
             patch = completed_patch(stored[key], action.body)
             request = driver.patch_request(stored[key], patch, action.subresource, dry_run)
+            driver.admission.sync_object(stored[key])
         else:
             yield Operation(action, old := stored.pop(key))
             if (left := driver.client.delete(old)) is None:

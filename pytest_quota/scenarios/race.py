@@ -162,6 +162,8 @@ class Race:
             kinds = {group_kind_of(subject) for place, subject in self._subjects if place is driver}
             driver.begin_race(kinds, releases=bool(self._deletes or self._patches))
             driver.interference.skip_if_decisive(partial(self._in_turn_at, driver))
+        for driver, request in self._patches:
+            driver.admission.sync_object(request.old or {})
 
     def _in_turn_at(self, driver: NamespaceDriver, state: NamespaceState) -> list[bool]:
         return self._in_turn(self._deletes, {driver: state})

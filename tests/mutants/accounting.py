@@ -79,7 +79,7 @@ def evicted_pod_never_released(rig):
             quota["status"]["used"] |= old["used"]
 
 
-@miscounted("routes", used("services", "1", "2"))
+@miscounted("routes", "from services=1 to services=2, but no writes")
 def put_charged_as_a_create(rig):
     @rig.on("PUT", "services")
     def _(request, forward):
