@@ -117,7 +117,9 @@ def deleted_quota_still_refuses(rig):
     def _(request, forward):
         response = forward(request)
         if listed := dig(response.body, "items"):
-            listed[:] = [q for q in listed if (q["metadata"]["namespace"], name_of(q)) not in deleted]
+            listed[:] = [
+                q for q in listed if (q["metadata"]["namespace"], name_of(q)) not in deleted
+            ]
         return response
 
 
