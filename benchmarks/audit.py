@@ -98,6 +98,8 @@ def main() -> None:
         connection = plane.cluster.connection
         client = Client(Transport(connection))
         plane.stop(CONTROLLERS)  # so that it counts once, when everything is there
+        # As in any real cluster. Without it, the server holds each dry run of a pod for a second.
+        client.create(_object("ServiceAccount", "default", "default"))
         with ThreadPoolExecutor(4) as pool:
             filled = pool.map(lambda name: fill(client, name), names)
             list(track(filled, "filling the cluster", len(names), transient=True))

@@ -56,16 +56,19 @@ def _audit_live(context: str, file: _Path | None, namespace: str, strict: bool) 
 
     with closing(Live(context, Path(file) if file else None)) as cluster:
         cluster.probe_limited_resources(namespace)
+        cluster.keep_lists(not namespace)  # so that one list serves the count and the explanation
         snapshot = Snapshot(cluster, namespace)
         if namespace and not snapshot.usages and cluster.namespaces(namespace) == {}:
             raise bad_input(context, f"there is no namespace {namespace}")
-        lasting, moving = confirmed(cluster, namespace, snapshot)
+        if suspects := mismatches(snapshot):
+            cluster.keep_lists(False)
+        lasting, moving = confirmed(cluster, namespace, suspects)
         doubts = dict.fromkeys(moving, "it changed between every two readings; try again")
         result = result_of(cluster, snapshot, lasting, doubts, whole=not namespace)
-        if mismatches(snapshot).keys() - lasting.keys():  # the first reading is out of date
+        if suspects:
+            cluster.keep_lists(not namespace)
+        if suspects.keys() - lasting.keys():  # the first reading is out of date
             snapshot = Snapshot(cluster, namespace)
-        if not namespace:
-            cluster.keep_lists()
         return explained(result, snapshot, cluster, strict)
 
 

@@ -3,20 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import chain
 from typing import Any
 
 from ..model import kinds
+from ..model.quantity import ZERO, Quantity, quantity
 from ..model.quota import QuotaUsage
 from ..model.resources import largest
 from ..model.state import NamespaceState
 from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, classes_named_by, owner_of
 from ..sources.source import Source
 from .contents import NamespaceContents
-from .holders import key_usages
 from .reclaimable import reclaimable
 from .refusals import blocked_controllers
-from .result import AuditResult, NotChecked
+from .result import AuditResult, Holder, KeyUsage, NotChecked
 from .rollouts import stalling_rollouts
 from .snapshot import ObservedUsage, Snapshot
 
@@ -37,7 +38,8 @@ def explained(result: AuditResult, snapshot: Snapshot, source: Source, strict: b
         classes = (contents.all_of(kind) or classes_named_by(held, kind) for kind in kinds.CLASSES)
         objects = NamespaceState.of(snapshot.context.with_classes(*chain(*classes)), held)
         now, later = (_with_usage(objects, usages, may_recount) for may_recount in (False, True))
-        more["usage"] += key_usages(usages, contents, len(by_namespace) == 1)
+        rows = chain(*(_key_usages(each, contents, len(by_namespace) == 1) for each in usages))
+        more["usage"] += sorted(rows, key=_fullness, reverse=True)
         more["reclaimable"] += reclaimable(usages, contents)
         more["controllers"] += blocked_controllers(contents, *now)
         more["rollouts"] += stalling_rollouts(contents, *later, namespace in drifted)
@@ -81,3 +83,34 @@ def _gaps(contents: NamespaceContents) -> Iterator[str]:
         if kind.kind not in denied:
             yield f"the explanation leaves out every {kind.kind}: {why}"
     yield from contents.gaps
+
+
+def _key_usages(usage: ObservedUsage, within: NamespaceContents, alone: bool) -> Iterator[KeyUsage]:
+    """Who holds each key. Other namespaces are named one by one only if they have no rows."""
+    reported, entries = usage.whole or (usage.reported, {})
+    holders = {ref: within.holder_of(ref) for ref in usage.charges}
+    for key in usage.quota.tracked:
+        held: dict[str, list[Quantity]] = defaultdict(list)
+        for ref, amount in usage.behind(key).items():
+            held[holders[ref]].append(amount)
+        shares = [(sum(amounts, ZERO), owner, len(amounts)) for owner, amounts in held.items()]
+        others = {"(other namespaces)": usage.elsewhere(key)}
+        if alone:
+            others = {f"Namespace/{at}": s.used.get(key, ZERO) for at, s in entries.items()}
+            others.pop(f"Namespace/{usage.ref.namespace}", None)
+        shares += [(amount, owner, 0) for owner, amount in others.items() if amount]
+        shares.sort(key=lambda share: (-share[0].nanos, share[1]))
+        counted = sum((amount for amount, *_ in shares), ZERO)
+        yield KeyUsage(
+            *usage.ref.names,
+            key,
+            hard=str(reported.hard.get(key, usage.quota.hard[key])),
+            reported=str(reported.used[key]) if key in reported.used else None,
+            expected=None if key in usage.unknown else str(counted),
+            holders=tuple(Holder(owner, str(amount), count) for amount, owner, count in shares),
+        )
+
+
+def _fullness(usage: KeyUsage) -> Fraction:
+    used, hard = quantity(usage.reported or usage.expected or "0"), quantity(usage.hard)
+    return Fraction(used.nanos, hard.nanos or 1)

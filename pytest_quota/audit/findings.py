@@ -11,6 +11,7 @@ from ..model.defects import Defect
 from ..model.kinds import CLUSTER_QUOTA, RESOURCE_QUOTA
 from ..model.quantity import ZERO
 from ..model.quota import Quota, Status
+from ..model.resources import Resources
 from ..sources.source import Source
 from .causes import likely_causes
 from .contents import NamespaceContents
@@ -49,38 +50,33 @@ def result_of(
         else:  # every entry repeats the limit, so once is enough
             findings.append(_stale(mismatch._replace(ref=_total_of(mismatch.ref.name))))
 
-    skipped = [NotChecked(*_names(d.ref), d.key, why) for d, why in doubts.items()]
-    shares = defaultdict(list)
+    skipped = [NotChecked(*d.ref.names, d.key, why) for d, why in doubts.items()]
     for ref, usage in snapshot.usages.items():
-        skipped += [NotChecked(*_names(ref), key, why) for key, why in usage.unknown.items()]
-        if ref.kind == CLUSTER_QUOTA:
-            shares[ref.name].append(usage)
-    subjects = [
-        (ref, usage.quota, usage.reported, [usage])
-        for ref, usage in snapshot.usages.items()
-        if ref.kind == RESOURCE_QUOTA
-    ]
+        skipped += [NotChecked(*ref.names, key, why) for key, why in usage.unknown.items()]
+    own = [usage for usage in snapshot.usages.values() if usage.ref.kind == RESOURCE_QUOTA]
+    subjects = [(u.ref, u.quota, u.reported, _recounted(u.quota, [u])) for u in own]
+    shares = defaultdict(list)
+    for usage in (each for each in snapshot.usages.values() if each.ref.kind == CLUSTER_QUOTA):
+        shares[usage.ref.name].append(usage)
     for manifest in snapshot.cluster_quotas:
         quota, status = Quota.read(manifest, snapshot.context), ClusterStatus.read(manifest)
-        ref = _total_of(quota.name)
-        subjects.append((ref, quota, status.total, shares[quota.name]))
+        ref, members = _total_of(quota.name), shares[quota.name]
+        counted = _recounted(quota, members) if whole else {}
+        subjects.append((ref, quota, status.total, counted))
         for key, (total, summed) in status.gaps().items():
             text = f"the total is {total}, but its namespaces sum to {summed}"
-            findings.append(QuotaFinding(*_names(ref), key, "total-not-sum", text, _RECREATE))
-            members = shares[quota.name]
-            if whole and key in quota.tracked and not any(key in a.unknown for a in members):
-                expected = sum((usage.expected(key) for usage in members), ZERO)
-                if expected != total:
-                    figures = str(total), str(expected), sum(len(a.behind(key)) for a in members)
-                    drift.append(Drift(*_names(ref), key, *figures, {}, (), _RECREATE))
-    for ref, quota, reported, usages in subjects:
-        findings += _over_limit(ref, quota, reported, usages, whole)
+            findings.append(QuotaFinding(*ref.names, key, "total-not-sum", text, _RECREATE))
+            if counted.get(key, total) != total:
+                figures = str(total), str(counted[key]), sum(len(a.behind(key)) for a in members)
+                drift.append(Drift(*ref.names, key, *figures, {}, (), _RECREATE))
+    for ref, quota, reported, counted in subjects:
+        findings += _over_limit(ref, quota, reported, counted)
         why = "the cluster counts this key, but pytest-quota does not know from what"
         foreign = [key for key in quota.hard if key in reported.used and key not in quota.tracked]
-        skipped += [NotChecked(*_names(ref), key, why) for key in foreign]
+        skipped += [NotChecked(*ref.names, key, why) for key in foreign]
         for key, text, remedy in quota.unenforced(snapshot.context):
             if key not in foreign:
-                findings.append(QuotaFinding(*_names(ref), key, "unenforced", text, remedy))
+                findings.append(QuotaFinding(*ref.names, key, "unenforced", text, remedy))
     if snapshot.unread:
         skipped.append(NotChecked(CLUSTER_QUOTA.kind, "", "*", "*", snapshot.unread))
     doubted = {(each.ref, each.key) for each in doubts if each.column == "used"}
@@ -89,11 +85,9 @@ def result_of(
         for ref, usage in snapshot.usages.items()
         for key in usage.quota.tracked
     )
-    distinct = tuple(dict.fromkeys(findings))
-    result = AuditResult(len(subjects), tuple(drift), distinct, tuple(skipped), checked)
-    if (rules := snapshot.context.rules).is_newer_than_the_model:
-        return replace(result, notes=(f"Kubernetes {rules.caveat}",))
-    return result
+    rules, distinct = snapshot.context.rules, tuple(dict.fromkeys(findings))
+    notes = (f"Kubernetes {rules.caveat}",) if rules.is_newer_than_the_model else ()
+    return AuditResult(len(subjects), tuple(drift), distinct, tuple(skipped), checked, notes=notes)
 
 
 def strictly(result: AuditResult) -> AuditResult:
@@ -119,16 +113,12 @@ def _total_of(name: str) -> QuotaRef:
     return QuotaRef(CLUSTER_QUOTA, "", name)
 
 
-def _names(ref: QuotaRef) -> tuple[str, str, str]:
-    return ref.kind.kind, ref.namespace, ref.name
-
-
 def _drift(mismatch: Mismatch, usage: ObservedUsage, causes: Sequence[Defect]) -> Drift:
     ref, _, key, reported, expected = mismatch
     behind = usage.behind(key)
     dearest = nlargest(MOST_OBJECTS, behind, key=behind.__getitem__)
     return Drift(
-        *_names(ref),
+        *ref.names,
         key,
         None if reported is None else str(reported),
         str(expected),
@@ -143,17 +133,21 @@ def _stale(mismatch: Mismatch) -> QuotaFinding:
     ref, _, key, *values = mismatch
     enforced, written = ("no limit" if value is None else value for value in values)
     text = f"status.hard, which is enforced, has {enforced} where the spec has {written}"
-    return QuotaFinding(*_names(ref), key, "stale-hard", text, _CONTROLLER)
+    return QuotaFinding(*ref.names, key, "stale-hard", text, _CONTROLLER)
+
+
+def _recounted(quota: Quota, usages: Sequence[ObservedUsage]) -> Resources:
+    """The sum over these namespaces, of each key that could be counted in all of them."""
+    known = (key for key in quota.tracked if not any(key in each.unknown for each in usages))
+    return {key: sum((each.expected(key) for each in usages), ZERO) for key in known}
 
 
 def _over_limit(
-    ref: QuotaRef, quota: Quota, reported: Status, usages: Sequence[ObservedUsage], whole: bool
+    ref: QuotaRef, quota: Quota, reported: Status, counted: Resources
 ) -> Iterator[QuotaFinding]:
     for key in quota.tracked:
-        counted = (whole or ref.namespace) and not any(key in a.unknown for a in usages)
-        used = sum((a.expected(key) for a in usages), ZERO) if counted else reported.used.get(key)
-        if used and used > quota.hard[key]:
-            subject = "usage" if counted else "the reported usage"
+        if (used := counted.get(key, reported.used.get(key))) and used > quota.hard[key]:
+            subject = "usage" if key in counted else "the reported usage"
             text = f"{subject} is {used}, above the limit of {quota.hard[key]}"
             remedy = "raise the limit or remove objects: until then, whatever adds to it is refused"
-            yield QuotaFinding(*_names(ref), key, "over-limit", text, remedy)
+            yield QuotaFinding(*ref.names, key, "over-limit", text, remedy)

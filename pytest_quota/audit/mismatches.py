@@ -37,33 +37,33 @@ def mismatches(snapshot: Snapshot) -> dict[Mismatch, ObservedUsage]:
 
 
 def confirmed(
-    cluster: Source, namespace: str, first: Snapshot
+    cluster: Source, namespace: str, suspects: dict[Mismatch, ObservedUsage]
 ) -> tuple[dict[Mismatch, ObservedUsage], list[Mismatch]]:
     """The mismatches that held still between two snapshots, and those that never did.
 
     Status and objects cannot be read at one instant, so a busy namespace nearly always differs.
     """
     lasting: dict[Mismatch, ObservedUsage] = {}
-    suspects = mismatches(first)
-    doubted = {each[:3] for each in suspects}
     for _ in range(FURTHER_SNAPSHOTS):
         if not suspects:
             break
         sleep(SETTLING_SECONDS)
         earlier, suspects = suspects, {}
+        doubted = {each[:3] for each in earlier}
         snapshot = Snapshot(cluster, namespace, {each.ref for each in earlier})
         for mismatch, usage in mismatches(snapshot).items():
             if mismatch[:3] not in doubted:
                 continue
-            if mismatch in earlier and _held(cluster, mismatch, earlier[mismatch], usage):
+            if mismatch in earlier and _stayed(cluster, mismatch, earlier[mismatch], usage):
                 lasting[mismatch] = usage
             else:
                 suspects[mismatch] = usage
-        doubted = {each[:3] for each in suspects}
     return lasting, list(suspects)
 
 
-def _held(source: Source, mismatch: Mismatch, before: ObservedUsage, after: ObservedUsage) -> bool:
+def _stayed(
+    source: Source, mismatch: Mismatch, before: ObservedUsage, after: ObservedUsage
+) -> bool:
     """Whether a figure that is the same twice stayed so, rather than went and came back."""
     ref, column, key, reported, _ = mismatch
     if column == "used" and before.behind(key) != after.behind(key):

@@ -3,19 +3,19 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
 
 from ..model import kinds
-from ..model.manifest import GroupKind, Manifest, Ref, dig, items, name_of, ref_of
+from ..model.manifest import GroupKind, Manifest, Ref, dig, group_kind_of, items, name_of, ref_of
 from ..model.resources import Resources, as_text, total
 from ..model.workloads import WORKLOADS, condition, is_finished, owner_of, revision_of, wanted_pods
 from .contents import NamespaceContents, helm_release_of
-from .ownership import SNAPSHOT, Ownership
 from .result import Reclaimable
 from .snapshot import ObservedUsage
 
+_SNAPSHOT = GroupKind("snapshot.storage.k8s.io", "VolumeSnapshot")
 _REVISIONS = {kinds.REPLICA_SET, kinds.REPLICATION_CONTROLLER}
 _CANNOT_START = re.compile("CrashLoopBackOff|CreateContainer(Config)?Error|.*Image.*")
 
@@ -125,11 +125,36 @@ _ADVICE = {
 }
 
 
+class _Ownership:
+    """Some objects and their owners, to the top. An owner need not be a controller."""
+
+    def __init__(self, contents: NamespaceContents, refs: Iterable[Ref]) -> None:
+        self.owners: dict[Ref, set[Ref]] = {}
+        self.dependents: dict[Ref, list[Ref]] = defaultdict(list)
+        for ref in (queue := list(refs)):
+            if ref not in self.owners:
+                named = items(contents.get(ref), "metadata", "ownerReferences")
+                self.owners[ref] = {Ref(group_kind_of(each), each["name"]) for each in named}
+                for owner in sorted(self.owners[ref]):
+                    self.dependents[owner].append(ref)
+                    queue.append(owner)
+
+    def going_with(self, refs: Iterable[Ref]) -> set[Ref]:
+        """The garbage collector deletes an object when the last of its owners has gone."""
+        going = set(queue := list(refs))
+        for ref in queue:
+            for dependent in self.dependents.get(ref, ()):
+                if dependent not in going and self.owners[dependent] <= going:
+                    going.add(dependent)
+                    queue.append(dependent)
+        return going
+
+
 def reclaimable(
     usages: Sequence[ObservedUsage], contents: NamespaceContents
 ) -> Iterator[Reclaimable]:
     held = {usage.ref.name: _held(usage) for usage in usages}
-    counted = Ownership(contents, (ref for charges in held.values() for ref in charges))
+    counted = _Ownership(contents, (ref for charges in held.values() for ref in charges))
     holding_kinds = {ref.group_kind for ref in counted.owners}
     for type, (of_kinds, find, is_deletable) in _CATEGORIES.items():
         found = find(contents) if of_kinds & holding_kinds else ()
@@ -150,14 +175,16 @@ def reclaimable(
 
 def _by_risk(refs: Sequence[Ref], contents: NamespaceContents) -> dict[str, list[Ref]]:
     """By the reason not to delete them, which is empty if there is none."""
-    kept = Ownership.of_data_and_work(contents)
+    data_and_work = (kinds.VOLUME_CLAIM, _SNAPSHOT, kinds.POD, *sorted(WORKLOADS))
+    found = contents.all_of(*(each for each in data_and_work if each in contents.context.kinds))
+    kept = _Ownership(contents, (ref_of(each) for each in found if not is_finished(each)))
     # An owner that cannot be read may itself belong to one of these. Helm's Secrets own nothing.
     links = {kinds.POD, kinds.VOLUME_CLAIM, *(ref.group_kind for ref in kept.owners)}
-    links |= {SNAPSHOT} & contents.unread.keys()
+    links |= {_SNAPSHOT} & contents.unread.keys()
     unseen = sorted(each.kind for each in links if not contents.knows(each))
     groups = defaultdict(list)
     for ref in refs:
-        if kept.owns_any(ref):
+        if ref in kept.dependents:
             groups["they own a claim, a snapshot or running work, which would go too"].append(ref)
         elif unseen and ref.group_kind != kinds.SECRET:
             groups[f"they may own a {' or a '.join(unseen)}, and none could be read"].append(ref)

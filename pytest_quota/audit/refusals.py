@@ -26,12 +26,25 @@ from ..model.workloads import WORKLOADS, condition, is_finished, pod_of, wanted_
 from ..simulation.parts import stub
 from ..sources.source import wake_command
 from .contents import NamespaceContents
-from .remedies import REFUSAL, remedy_for
 from .result import BlockedController
 
 _REQUESTED = re.compile(r"exceeded quota: ([^,]+), requested: (\S+), used.*")
 _CONTROLLERS_WORDS = re.compile(r'^.*: (?=\S+ "[^"]*" is (forbidden|invalid): )')
 _FAILURES = ("FailedCreate", "FailedBinding", "FailedResourceClaimCreation")
+_BOUNDS = r"(usage|ratio) per (Container|Pod|Pers)|less than or equal to \S+ limit"
+_REFUSAL = re.compile(rf"(exceeded|failed|unknown for|insufficient) quota|{_BOUNDS}")
+"""Tells a refusal by a quota or a LimitRange from any other failure."""
+
+# What a workload's owner can do, by the first words that match. Few of them may raise a quota.
+_REMEDIES = {
+    _BOUNDS: "set requests and limits within the LimitRange {}, which supplies those not set",
+    "must specify": "give each container the requests and limits that the quota names",
+    "insufficient quota": "drop its priority class, or ask for a quota that covers that class",
+    "count/(replicasets|controllerrevisions|jobs)|replicationcontrollers": (
+        "delete old revisions or finished Jobs, and lower the history limits of their owners"
+    ),
+    "": "lower its requests, limits or replicas, or free some of the quota",
+}
 
 
 class _Lack(NamedTuple):
@@ -68,6 +81,11 @@ def blocked_controllers(
         elif said:
             remedy = f"it fits now, and tries again within 1,000 s; {wake}"
             yield BlockedController(*names, "back-off", lack.what, said, remedy)
+
+
+def remedy_for(refusal: str, state: NamespaceState) -> str:
+    remedy = next(text for words, text in _REMEDIES.items() if re.search(words, refusal))
+    return remedy.format(" and ".join(map(name_of, state.all_of(kinds.LIMIT_RANGE))))
 
 
 def _lack(owner: Manifest, contents: NamespaceContents) -> _Lack | None:
@@ -136,7 +154,7 @@ def _last_refusal(owner: Manifest, contents: NamespaceContents) -> str:
     conditions = condition(owner, "ReplicaFailure"), condition(owner, "Progressing", "False")
     is_current = all(seen >= time for time in times if time)
     messages = (latest if is_current else "", *(dig(each, "message") for each in conditions))
-    said = next((each for each in messages if each and REFUSAL.search(each)), "")
+    said = next((each for each in messages if each and _REFUSAL.search(each)), "")
     return _CONTROLLERS_WORDS.sub("", said, count=1)
 
 
@@ -159,7 +177,7 @@ def _refusal_now(
             verdict, state = max(transitions, key=lambda each: isinstance(each.verdict, Admitted))
             if isinstance(verdict, Refusal):
                 why = ", ".join(map(str, verdict.reasons))
-                is_sure = verdict.cause is Cause.EXCEEDED or (knows_ranges and REFUSAL.search(why))
+                is_sure = verdict.cause is Cause.EXCEEDED or (knows_ranges and _REFUSAL.search(why))
                 return why if is_sure else said
     except NotModelled:
         return said

@@ -14,7 +14,7 @@ from ..model.workloads import OWNS_PODS_THROUGH, ROLLING
 from ..simulation.adoption import not_modelled
 from ..simulation.forecast import COMPLETES, Forecast, next_rollouts
 from .contents import NamespaceContents
-from .remedies import remedy_for
+from .refusals import remedy_for
 from .result import StallingRollout
 
 _NO_SURGE = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}

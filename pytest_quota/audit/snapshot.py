@@ -28,6 +28,10 @@ class QuotaRef(NamedTuple):
     namespace: str
     name: str
 
+    @property
+    def names(self) -> tuple[str, str, str]:
+        return self.kind.kind, self.namespace, self.name
+
 
 @dataclass
 class ObservedUsage:
@@ -127,9 +131,7 @@ class Snapshot:
         for manifest in found:
             quota, whole = Quota.read(manifest, self.context), ClusterStatus.read(manifest)
             # Where a namespace's labels are unknown, the quota's own list is taken at its word.
-            members = {
-                name: name not in namespaces for name in whole.namespaces if only in ("", name)
-            }
+            members = {at: at not in namespaces for at in whole.namespaces if only in ("", at)}
             members |= dict.fromkeys(selected[quota.name], True)
             if members or not only:
                 self.cluster_quotas.append(manifest)
@@ -161,7 +163,8 @@ class Snapshot:
         try:
             charge = usage.quota.charge(manifest, self.context)
         except NotModelled as error:
-            return usage.give_up(group_kind_of(manifest), f"not modelled: {error}", self.context)
+            usage.give_up(group_kind_of(manifest), f"not modelled: {error}", self.context)
+            return
         if charge:  # replicas cost the same, and share one value
             shared = self._distinct.setdefault(tuple(charge.items()), charge)
             usage.charges[ref_of(manifest)] = shared
@@ -169,7 +172,6 @@ class Snapshot:
             earlier = usage.quota.charge(manifest, replace(self.context, now=Context().now))
             if lapsed := increase(charge, earlier):
                 usage.lapsed[ref_of(manifest)] = lapsed
-        return None
 
 
 def _doubt_extended_resources(source: Source, usage: ObservedUsage) -> None:
@@ -180,10 +182,9 @@ def _doubt_extended_resources(source: Source, usage: ObservedUsage) -> None:
             may_claim = any(source.objects(DEVICE_CLAIM, usage.ref.namespace))
         except Unavailable:
             may_claim = True
+        why = "ResourceClaims may add to it, but no DeviceClass is known"
         for key in too_high if may_claim else ():
-            usage.unknown.setdefault(
-                key, "ResourceClaims may add to it, but no DeviceClass is known"
-            )
+            usage.unknown.setdefault(key, why)
 
 
 def reported_in(quota: Manifest, ref: QuotaRef) -> Status:

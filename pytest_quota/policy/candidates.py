@@ -12,7 +12,7 @@ from ..model.resources import CPU_AND_MEMORY, Resources, as_text, is_hugepages, 
 from ..model.scopes import Scope
 from ..simulation.parts import stub
 
-Sort = dict[str, Manifest]
+Traits = dict[str, Manifest]
 """What sets some pods apart for scopes: each trait in words, with the fields that give it."""
 
 NAME = "witness"
@@ -25,28 +25,29 @@ _TERM = {"topologyKey": "kubernetes.io/hostname", "namespaces": ["default"]}
 _AFFINITY = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_TERM]}}
 
 
-def sorts_of_pod(scopes: Collection[Scope], classes: Sequence[str]) -> list[Sort]:
+def trait_combinations(scopes: Collection[Scope], classes: Sequence[str]) -> list[Traits]:
     """One for each way in which the scopes can tell pods apart, the plainest first."""
     names = {scope.name for scope in scopes}
-    traits: list[Sort] = []
+    options: list[Traits] = []
     if names & {"Terminating", "NotTerminating"}:
-        traits.append({"a deadline": {"activeDeadlineSeconds": 3600}})
+        options.append({"a deadline": {"activeDeadlineSeconds": 3600}})
     if "CrossNamespacePodAffinity" in names:
-        traits.append({"affinity across namespaces": {"affinity": _AFFINITY}})
+        options.append({"affinity across namespaces": {"affinity": _AFFINITY}})
     if "PriorityClass" in names:  # of the classes that the same scopes name, one stands for all
         alike = {tuple(name in s.values for s in scopes): name for name in reversed(classes)}
-        traits.append({f"the priority class {n}": {"priorityClassName": n} for n in alike.values()})
-    choices = product(*([None, *each.items()] for each in traits))
+        named = alike.values()
+        options.append({f"the priority class {n}": {"priorityClassName": n} for n in named})
+    choices = product(*([None, *each.items()] for each in options))
     return sorted((dict(filter(None, each)) for each in choices), key=len)
 
 
-def pod(sort: Sort, containers: Sequence[Resources]) -> Manifest:
+def pod(traits: Traits, containers: Sequence[Resources]) -> Manifest:
     """Each container's requests equal its limits, which meets any ratio at the least cost."""
     written: list[dict[str, Any]] = []
     for index, amounts in enumerate(map(as_text, containers)):
         resources = {"resources": {"requests": amounts, "limits": amounts}} if amounts else {}
         written.append({"name": f"app-{index}", "image": PAUSE_IMAGE, **resources})
-    fields = {field: value for each in sort.values() for field, value in each.items()}
+    fields = {field: value for each in traits.values() for field, value in each.items()}
     return stub("v1", "Pod", NAME, spec={**fields, "containers": written})
 
 

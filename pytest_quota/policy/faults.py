@@ -16,7 +16,7 @@ from ..model.verdict import Admitted, Cause, Verdict
 from ..simulation.adoption import RECORDS
 from ..simulation.parts import stub
 from ..text import listed
-from .candidates import NAME, PLAIN, Sort, pod, smallest, smallest_claims, undefaulted, workload
+from .candidates import NAME, PLAIN, Traits, pod, smallest, smallest_claims, undefaulted, workload
 from .policy import Policy, resource_of
 
 Outcome = Literal["admitted", "refused", "sometimes refused", "uncounted", "stalls"]
@@ -42,15 +42,15 @@ def faults_of(policy: Policy) -> list[Fault]:
 
 
 def _holes(policy: Policy) -> Iterator[Fault]:
-    found: list[tuple[Sort, str]] = []
-    for sort in policy.sorts:
-        for sent, stored in policy.admitted(sort):
-            # What a plainer sort has shown is no second hole.
-            known = {name for plainer, name in found if plainer.keys() <= sort.keys()}
+    found: list[tuple[Traits, str]] = []
+    for traits in policy.combinations:
+        for sent, stored in policy.admitted(traits):
+            # What a pod with fewer traits has shown is no second hole.
+            known = {name for plainer, name in found if plainer.keys() <= traits.keys()}
             if names := sorted(_escaped(policy, stored) - known):
-                found += [(sort, name) for name in names]
+                found += [(traits, name) for name in names]
                 noun = "BestEffort pod" if is_best_effort(stored, policy.context.rules) else "pod"
-                text = f"a {noun}{_with(sort)} escapes every quota on {listed(names)}"
+                text = f"a {noun}{_with(traits)} escapes every quota on {listed(names)}"
                 text += ", which the policy limits for other pods"
                 yield Fault(_HOLE, policy.limited[names[0]], text, sent, "admitted")
 
@@ -69,7 +69,7 @@ def _contradictions(policy: Policy) -> Iterator[Fault]:
     keys = (key for quota in policy.quotas.values() for key in quota.tracked)
     classes = {key.partition(STORAGE_CLASS_KEY)[0] for key in keys if STORAGE_CLASS_KEY in key}
     claims = (each for each in smallest_claims(policy.items, classes) if not _bans(policy, each))
-    asked = [each for sort in policy.sorts for each in _plain_or_smallest(policy, sort)]
+    asked = [each for traits in policy.combinations for each in _plain_or_smallest(policy, traits)]
     found: dict[tuple[Ref, str], Fault] = {}
     for what, sent in [*asked, *(("even the smallest claim", each) for each in claims)]:
         verdicts = policy.verdicts(sent)
@@ -83,19 +83,19 @@ def _contradictions(policy: Policy) -> Iterator[Fault]:
     return iter(found.values())
 
 
-def _plain_or_smallest(policy: Policy, sort: Sort) -> Iterator[tuple[str, Manifest]]:
+def _plain_or_smallest(policy: Policy, traits: Traits) -> Iterator[tuple[str, Manifest]]:
     least = smallest(policy.items, CPU_AND_MEMORY)
-    small, plain = pod(sort, least), pod(sort, PLAIN)
+    small, plain = pod(traits, least), pod(traits, PLAIN)
     if _bans(policy, small):  # which is meant, unless it leaves no pod for the other limits
-        admitted = (each for other in policy.sorts for each in policy.admitted(other))
-        if policy.limited and not sort and not any(admitted):
+        admitted = (each for other in policy.combinations for each in policy.admitted(other))
+        if policy.limited and not traits and not any(admitted):
             yield "every pod", small
         return
-    yield f"even the smallest pod{_with(sort)} that meets each minimum", small
+    yield f"even the smallest pod{_with(traits)} that meets each minimum", small
     if "pods" not in map(resource_of, _bans(policy, plain)):
-        yield f"a pod{_with(sort)} that takes the defaults", plain
+        yield f"a pod{_with(traits)} that takes the defaults", plain
         own = undefaulted(least, *possible_defaults(policy.ranges)[0])
-        yield f"a pod{_with(sort)} that takes the defaults", pod(sort, [own])
+        yield f"a pod{_with(traits)} that takes the defaults", pod(traits, [own])
 
 
 def _objection(verdict: Verdict) -> str:
@@ -162,5 +162,5 @@ def may_be_custom(key: str, context: Context) -> bool:
     return not kinds_behind(key, context) and (is_custom or key.startswith("openshift.io/"))
 
 
-def _with(sort: Sort) -> str:
-    return f" with {listed(list(sort))}" if sort else ""
+def _with(traits: Traits) -> str:
+    return f" with {listed(list(traits))}" if traits else ""

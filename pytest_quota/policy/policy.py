@@ -18,7 +18,7 @@ from ..model.step import step
 from ..model.usage import kinds_behind
 from ..model.verdict import Admitted, Refusal, Verdict
 from ..simulation.parts import stub
-from .candidates import PLAIN, Sort, pod, smallest, sorts_of_pod
+from .candidates import PLAIN, Traits, pod, smallest, trait_combinations
 
 
 class Policy:
@@ -51,7 +51,7 @@ class Policy:
         context = context.with_classes(*stubs, *context.classes.values())
         self._state = replace(self._state, context=context)
         classes = [*map(name_of, context.classes_of(kinds.PRIORITY_CLASS)), *SYSTEM_PRIORITIES]
-        self.sorts = sorts_of_pod(scopes, classes)
+        self.combinations = trait_combinations(scopes, classes)
         self.limited = {
             resource_of(key): ref
             for ref, quota in quotas.items()
@@ -65,19 +65,19 @@ class Policy:
         shared = [u for ref, u in self.usages.items() if ref.group_kind == kinds.CLUSTER_QUOTA]
         return [each.verdict for each in step(self._state, Create(manifest, dry_run=True), shared)]
 
-    def admitted(self, sort: Sort) -> Iterator[tuple[Manifest, Manifest]]:
+    def admitted(self, traits: Traits) -> Iterator[tuple[Manifest, Manifest]]:
         """As sent and as stored: a plain pod, and the smallest with and without each resource."""
         names = sorted({*self.limited, *CPU_AND_MEMORY} - {"pods"})
         usual = (smallest(self.items, {*CPU_AND_MEMORY, name}) for name in names)
         with_zeros = (smallest(self.items, each) for each in (*([name] for name in names), []))
         for containers in (*usual, PLAIN, *with_zeros):
-            first, *others = self.verdicts(sent := pod(sort, containers))
+            first, *others = self.verdicts(sent := pod(traits, containers))
             if isinstance(first, Admitted) and not others:
                 yield sent, first.manifest
 
     def selects_a_pod(self, quota: Quota) -> bool:
         sizes = PLAIN, smallest((), CPU_AND_MEMORY)
-        pods = (pod(sort, size) for sort in self.sorts for size in sizes)
+        pods = (pod(traits, size) for traits in self.combinations for size in sizes)
         return any(quota.selects(each, self.context.rules) for each in pods)
 
 

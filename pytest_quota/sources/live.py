@@ -65,9 +65,9 @@ class Live(Source):
             return map(marshal.loads, kept[namespace] if namespace else chain(*kept.values()))
         return self._listed(group_kind, namespace, whole)
 
-    def keep_lists(self) -> None:
-        """From now on, list each kind only once, for all namespaces, if the user may do so."""
-        self._kept = cache(self._by_namespace)
+    def keep_lists(self, keep: bool) -> None:
+        """Forget what was listed. With `keep`, list each kind only once, for all namespaces."""
+        self._kept = cache(self._by_namespace) if keep else None
 
     def _by_namespace(self, group_kind: GroupKind, whole: bool) -> dict[str, list[bytes]] | None:
         found = defaultdict(list)
@@ -75,7 +75,7 @@ class Live(Source):
             for each in self._listed(group_kind, "", whole):
                 found[namespace_of(each)].append(marshal.dumps(each))  # far smaller than a dict
             return found
-        return None
+        return None  # the user may not, so each namespace is listed by itself
 
     def _listed(self, group_kind: GroupKind, namespace: str, whole: bool) -> Iterator[Manifest]:
         if group_kind not in self._client.kinds:
