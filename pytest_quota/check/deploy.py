@@ -89,9 +89,7 @@ class Deploy:
             raced, more = self._send(stage, keep_up=True)
             if lost := {each.place for each in more} - {each.place for each in refusals}:
                 refusals = [replace(each, is_raced=each.place in lost) for each in more]
-                verdicts = {
-                    p: v + (verdicts.get(p, []) if p in lost else []) for p, v in raced.items()
-                }
+                verdicts = raced | {p: raced[p] + verdicts.get(p, []) for p in raced if p in lost}
                 self.settle()
             else:
                 self.cluster, self.stuck, self.contentions = calm

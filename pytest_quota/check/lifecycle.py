@@ -75,10 +75,9 @@ class Lifecycle:
         self.slowed: dict[ControllerId, tuple[Contention, str]] = {}
         self.undecided = False
         """Whether controllers finished in all orders that were tried, of too many to try all."""
-        start = SimulatedCluster(
-            NamespaceState(plan.context), plan.present.elsewhere, plan.options.nodes
-        )
-        self.before = reduce(SimulatedCluster.put, plan.present.cluster, start)
+        outside, present = NamespaceState(plan.context), plan.present
+        start = SimulatedCluster(outside, present.elsewhere, plan.options.nodes)
+        self.before = reduce(SimulatedCluster.put, present.cluster, start)
         """With the policies in force, but before any workload is written."""
         self.deploy = Deploy(plan, self.before, self.exported)
         self._deploy()

@@ -6,10 +6,10 @@ Each is an unknown only where a quota or a LimitRange could feel it.
 from collections.abc import Iterator
 
 from ..model import kinds
-from ..model.manifest import Manifest, Ref, dig, group_kind_of, name_of
+from ..model.manifest import Manifest, Ref, dig, group_kind_of, items, name_of
 from ..model.workloads import CONTROLLER_REVISION, WORKLOADS, is_within, job_spec_of, pod_of
 from ..simulation.admission import QuotaId
-from ..simulation.adoption import missing_templates, not_modelled
+from ..simulation.adoption import not_modelled
 from ..simulation.cluster import SimulatedNamespace
 from ..simulation.parts import DEPLOYER_SLOT
 from ..simulation.webhooks import why_injected
@@ -33,6 +33,7 @@ _MAKE_NOTHING = (
     "UDPRoute VMPodScrape VMRule VMServiceScrape VirtualService VolumeSnapshot"
 )
 _UNDERSTOOD = {*_MAKE_NOTHING.split(), *MAKE_SECRETS, kinds.DEPLOYMENT_CONFIG.kind}
+_ADD_IT = "add that to the input"
 _MAKE_PODS = {kinds.POD, *WORKLOADS}
 # What these hold shows in a quota's status, and they have no other say.
 _ONLY_COUNTED = (kinds.VOLUME_CLAIM, CONTROLLER_REVISION, kinds.DEVICE_CLAIM_TEMPLATE)
@@ -78,12 +79,14 @@ def _of_object(
         yield Doubt("unknown-tool", text, "delete the live object, or rename the new one")
     is_autoscaler = group_kind == kinds.AUTOSCALER and counts(kinds.POD)
     if is_autoscaler and target_of(at.namespace, manifest) not in lifecycle.own:
-        yield Doubt("unknown-state", "its target is no known workload", "add that to the input")
+        yield Doubt("unknown-state", "its target is no known workload", _ADD_IT)
     if group_kind not in _MAKE_PODS:
         return
-    for name in missing_templates(manifest, namespace.state) * counts(kinds.DEVICE_CLAIM):
-        yield Doubt("unknown-state", f"it needs the claim template {name}", "add that to the input")
     pod = manifest if group_kind == kinds.POD else pod_of(manifest)
+    for claim in items(pod, "spec", "resourceClaims") if counts(kinds.DEVICE_CLAIM) else ():
+        name = claim.get("resourceClaimTemplateName")
+        if name and not namespace.state.get(Ref(kinds.DEVICE_CLAIM_TEMPLATE, name)):
+            yield Doubt("unknown-state", f"it needs the claim template {name}", _ADD_IT)
     if why := why_injected(lifecycle.at_rest, at, pod):
         text = f"a webhook may add to its pods, since {why}, and no live pod shows how much"
         yield Doubt("unknown-injection", text, "give --kube-context once it runs, or a waiver")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 
 from ..model import kinds, pods, workloads
 from ..model.manifest import Manifest, Ref, annotation, dig, group_kind_of, items, name_of, ref_of
@@ -12,9 +13,6 @@ from ..model.workloads import WORKLOADS, condition, is_finished, owner_of, pod_o
 from .controller import ClaimTemplate, Controller, PodRevision
 from .injection import Injection, as_sent
 from .parts import DEPLOYER_SLOT, POD_SLOT, Made, Requested, Stored, added, count, stub
-
-Owned = Mapping[Ref, list[Manifest]]
-"""By owner, the objects that it controls."""
 
 RECORDS = {
     kinds.DEPLOYMENT: [("apps/v1", "ReplicaSet")],
@@ -29,14 +27,6 @@ _REQUESTS = {
     owner: tuple(Requested(kind, stub(api_version, kind, "")) for api_version, kind in records)
     for owner, records in RECORDS.items()
 }
-
-
-def by_owner(manifests: Iterable[Manifest]) -> Owned:
-    owned = defaultdict(list)
-    for manifest in manifests:
-        if owner := owner_of(manifest):
-            owned[owner].append(manifest)
-    return dict(owned)
 
 
 def has_controller(manifest: Manifest) -> bool:
@@ -57,20 +47,9 @@ def not_modelled(owner: Manifest) -> str:
     strategy = dig(owner, "spec", "strategy") or {}
     if strategy.get("type") == "Custom":
         return "a Custom deployment strategy"
-    parameters = (strategy.get(key) for key in ("rollingParams", "recreateParams"))
-    hooks = (
-        dig(each, phase, "execNewPod") for each in parameters for phase in ("pre", "mid", "post")
-    )
+    phases = product(("rollingParams", "recreateParams"), ("pre", "mid", "post"))
+    hooks = (dig(strategy, *phase, "execNewPod") for phase in phases)
     return "a DeploymentConfig's lifecycle hook" if any(hooks) else ""
-
-
-def missing_templates(owner: Manifest, state: NamespaceState) -> list[str]:
-    """The ResourceClaimTemplates that its pods name, and whose devices cannot be counted."""
-    spec = pod_of(owner)["spec"] if group_kind_of(owner) in WORKLOADS else owner.get("spec")
-    names = (claim.get("resourceClaimTemplateName") for claim in items(spec, "resourceClaims"))
-    return [
-        name for name in names if name and not state.get(Ref(kinds.DEVICE_CLAIM_TEMPLATE, name))
-    ]
 
 
 def updated(
@@ -85,7 +64,7 @@ def updated(
     pace = Rollout.read(owner, state.context.rules, 0 if _has_ended(owner) else replicas)
     templates = tuple(
         ClaimTemplate(_claim(template, name_of(template), f"{name_of(template)}-{ref.name}"))
-        for template in (items(owner, "spec", "volumeClaimTemplates"))
+        for template in items(owner, "spec", "volumeClaimTemplates")
         if ref.group_kind == kinds.STATEFUL_SET
     )
     new = Controller(ref, owner, pace, fresh, (), templates)
@@ -96,9 +75,7 @@ def updated(
     if not new.revisions:
         return new.rolled()
     *earlier, last = new.revisions
-    if (
-        ref.group_kind not in workloads.ROLLING
-    ):  # only pods that are yet to come have the new template
+    if ref.group_kind not in workloads.ROLLING:  # only pods yet to come have the new template
         current = fresh._replace(started=False, size=last.size, made=last.made)
         return new._replace(revisions=(*earlier, current))
     for index, revision in reversed(list(enumerate(new.revisions))):
@@ -130,7 +107,9 @@ def existing_claims(
 class Adoption:
     """The controller of a stored object."""
 
-    def __init__(self, owner: Manifest, owned: Owned, state: NamespaceState) -> None:
+    def __init__(
+        self, owner: Manifest, owned: Mapping[Ref, list[Manifest]], state: NamespaceState
+    ) -> None:
         self._owned, self._state, self._fresh = owned, state, _fresh(owner, state, None)
         self.taken: list[Ref] = []
         """The objects of `state` that it now stands for."""
@@ -139,11 +118,9 @@ class Adoption:
         revisions = tuple(self._revisions(owner))
         written = (owner, wanted_pods(owner), state, self.injection)
         controller = updated(None, *written)
-        controller = controller._replace(revisions=revisions or controller.revisions)
-        is_deployment = (
-            group_kind_of(owner) == kinds.DEPLOYMENT
-        )  # whose ReplicaSet may have been refused
-        self.controller = updated(controller, *written) if is_deployment else controller
+        self.controller = controller._replace(revisions=revisions or controller.revisions)
+        if group_kind_of(owner) == kinds.DEPLOYMENT:  # whose ReplicaSet may have been refused
+            self.controller = updated(self.controller, *written)
 
     def _revisions(self, owner: Manifest) -> Iterator[PodRevision]:
         group_kind, children = group_kind_of(owner), self._children(owner)

@@ -24,7 +24,7 @@ from ..model.step import step
 from ..model.verdict import Admitted, Refusal, Verdict
 from ..model.workloads import WORKLOADS, owner_of, pod_of, wanted_pods
 from .admission import Admission, Limit, QuotaId
-from .adoption import Adoption, by_owner, has_controller, updated
+from .adoption import Adoption, has_controller, updated
 from .controller import Controller, PodRevision
 from .injection import Injection
 from .parts import Requested, Stored, added
@@ -66,6 +66,7 @@ class SimulatedNamespace(NamedTuple):
     """The cluster quotas that select it."""
     controllers: HashTrieMap[Ref, Controller] = HashTrieMap()
     owned: Mapping[Ref, list[Manifest]] = {}
+    """By owner, the objects that it controlled at the start."""
     unseen: Mapping[str, Resources] = {}
     injections: HashTrieMap[Ref, Injection] = HashTrieMap()
     """Of each workload that had pods at the start."""
@@ -167,16 +168,17 @@ class SimulatedCluster(NamedTuple):
     def opened(self, name: str, contents: Existing) -> SimulatedCluster:
         """With a further namespace, whose controllers have taken over what they own."""
         state = NamespaceState.of(self.context, contents.objects)
-        objects = list(state) if contents.whole else []
-        owned = by_owner(objects)
+        owned: dict[Ref, list[Manifest]] = {}
+        tops = []
+        for each in state if contents.whole else ():
+            if owner := owner_of(each):
+                owned.setdefault(owner, []).append(each)
+            if not owner or (group_kind_of(each) in WORKLOADS and owner[0] not in WORKLOADS):
+                tops.append(each)
         namespace = SimulatedNamespace(name, state, Admission(state, {}), owned=owned)
         cluster = _rejoined(self, namespace._replace(unseen=contents.unseen))
-        for each in objects:
-            owner = owner_of(each)
-            is_top = not owner or (
-                group_kind_of(each) in WORKLOADS and owner.group_kind not in WORKLOADS
-            )
-            if is_top and has_controller(each) and not dig(each, "metadata", "deletionTimestamp"):
+        for each in tops:
+            if has_controller(each) and not dig(each, "metadata", "deletionTimestamp"):
                 cluster = _adopting(cluster, name, each)
         return cluster.recounted(name) if contents.unseen else cluster
 

@@ -79,9 +79,8 @@ def possible(
 
 
 def moved(cluster: SimulatedCluster, move: Creation) -> SimulatedCluster:
-    return cluster.with_controllers(
-        {move.at: cluster.controller(move.at).given(*move[1:]).synced()}
-    )
+    controller = cluster.controller(move.at).given(move.want, move.stored, move.copies)
+    return cluster.with_controllers({move.at: controller.synced()})
 
 
 def run(cluster: SimulatedCluster, at: ControllerId) -> tuple[SimulatedCluster, list[Creation]]:
@@ -101,7 +100,9 @@ def surged(cluster: SimulatedCluster, at: ControllerId) -> SimulatedCluster:
         controller = cluster.controller(at).resized(shrink=False)
         if not (move := next(possible(cluster, at, controller), None)):
             break
-        cluster = cluster.with_controllers({at: controller.given(*move[1:])})
+        cluster = cluster.with_controllers(
+            {at: controller.given(move.want, move.stored, move.copies)}
+        )
     return cluster
 
 
@@ -211,9 +212,8 @@ def _surge(
     new: list[tuple[Stored, int]],
 ) -> Iterator[tuple[Limit, int]]:
     """The most that new pods add while they replace old ones, of which the dearest may stay."""
-    held = [
-        (s, n) for r in old for s, n in r.made.items() if all(s.slot != o.slot for o in r.records)
-    ]
+    records = {record.slot for revision in old for record in revision.records}
+    held = [each for r in old for each in r.made.items() if each[0].slot not in records]
     short = (each for r in old if r.size > r.pods for each in (r.pod, *r.pod_claims) if each)
     coming = [(stored, 0) for stored in map(admission.admitted, short) if stored]
     dearest: dict[Limit, dict[str, int]] = defaultdict(dict)
@@ -224,9 +224,8 @@ def _surge(
     for counts in peaks_of(controller):
         later = controller.final_size - counts.new
         made = _nanos(admission, [*((s, max(0, n - later)) for s, n in new), *coming])
-        peaks.append(
-            {k: n + sum(dearest[k].values()) * counts.old - now[k] for k, n in made.items()}
-        )
+        kept = {limit: sum(dearest[limit].values()) * counts.old for limit in made}
+        peaks.append({limit: made[limit] + kept[limit] - now[limit] for limit in made})
     return ((limit, max(0, *(peak[limit] for peak in peaks))) for limit in peaks[0])
 
 
