@@ -127,6 +127,13 @@ def test_a_pod_that_opts_out_or_that_no_webhook_selects_is_priced_as_written(che
     assert check(quota("cpu=9"), webhook(namespaceSelector={"matchLabels": {"a": "b"}}), SMALL).ok
 
 
+def test_a_sidecar_may_move_a_pod_into_a_quotas_scope(check):
+    mesh, bare = labelled("default", **{"istio-injection": "enabled"}), workload("Deployment")
+    quotas = quota("pods=9"), quota("pods=0", "scoped", scopes=["NotBestEffort"])
+    assert check(*quotas, bare).ok
+    assert doubts(check(*quotas, mesh, bare)) == ["unknown-injection"]
+
+
 def test_a_new_workload_may_get_the_sidecar_that_its_neighbour_has(upgrade):
     held = [quota("cpu=9"), *with_sidecar(running(WEB), "200m")]
     assert doubts(upgrade(held, SMALL)) == ["unknown-injection"]
