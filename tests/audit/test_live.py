@@ -7,6 +7,7 @@ import pytest
 
 from pytest_quota.audit import audit_cluster
 from pytest_quota.commands.main import main
+from pytest_quota.kube.client import Client
 from pytest_quota.model.kinds import POD, RESOURCE_QUOTA
 
 from ..model.builders import claim, pod, quota, service, thing
@@ -163,3 +164,18 @@ def test_a_servers_own_lists_are_a_dump(tenant, tmp_path):
 def test_a_misspelled_namespace_is_no_pass(context, capsys):
     assert main(["audit", "--kube-context", context, "-n", "absent"]) == 2
     assert "there is no namespace absent" in capsys.readouterr().err
+
+
+def test_one_list_of_pods_serves_the_count_and_the_explanation_of_all_namespaces(monkeypatch):
+    with own_plane() as (plane, admin):
+        for tenant in (Tenant(admin), Tenant(admin)):
+            tenant.limit(quota("cpu=1"), pod("cpu=2"))
+            tenant.create(pod("cpu=1", name="web"))
+        listed, pages = [], Client.pages
+        monkeypatch.setattr(
+            Client, "pages", lambda *given, **named: listed.append(given) or pages(*given, **named)
+        )
+        connection = plane.cluster.connection
+        result = audit_cluster(connection.context, kubeconfig=connection.kubeconfig)
+    assert [holder.owner for each in result.usage for holder in each.holders] == ["Pod/web"] * 2
+    assert [namespace for _, kind, namespace, *_ in listed if kind == POD] == [""]
