@@ -1,7 +1,6 @@
 """What the commands share: pytest's own options, a table or JSON, and the exit code."""
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import fields
@@ -43,6 +42,5 @@ def show(result: Showable, output: str, render: Callable[[Any], str] | None = No
         content = {"version": JSON_VERSION, "ok": result.ok, **vars(result)}
         print(json.dumps(content, default=vars))
     else:
-        encoding = sys.stdout.encoding or "utf-8"
-        print((render or str)(result).encode(encoding, "backslashreplace").decode(encoding))
+        print((render or str)(result))
     return 0 if result.ok else 1

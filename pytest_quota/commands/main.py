@@ -5,6 +5,7 @@ import sys
 from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from ..errors import BadInput, ClusterError
 from .common import TROUBLE
@@ -45,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not (name := chosen.command):
         parser.print_help(sys.stderr)
         return TROUBLE
+    if isinstance(sys.stdout, TextIOWrapper):  # names need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     command = import_module(f"{__package__}.{name}")
     try:
         if name == "run" and {"-h", "--help"}.isdisjoint(argv):  # pytest reads these arguments

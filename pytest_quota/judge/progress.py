@@ -111,7 +111,7 @@ def _why_unprompted(revisions: Revisions, effect: Effect) -> Excuse | None:
     change, context = effect.change, revisions.so_far.objects.context
     if not (change.old and change.new):
         return None
-    write = recounts.Write(change.old.manifest, change.new.manifest, change.subresource)
+    write = recounts.AdmittedWrite(change.old.manifest, change.new.manifest, change.subresource)
     defects = list(recounts.defects_triggered_by(write))
     is_resize = change.subresource and write.updates(POD) and not write.changes("status", "phase")
     if is_resize and revisions.settlement.revision.is_shared:

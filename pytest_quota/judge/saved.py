@@ -1,11 +1,11 @@
 """Histories as JSON, so that a failure can be judged again. They never hold a Secret's values."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
 
 from ..errors import ApiError
 from ..model.context import Context
@@ -22,6 +22,18 @@ from .history import Attempt, Change, Event, History, Revision, Servers
 
 VERSION = 1
 _EVENTS: dict[str, type[Event]] = {each.__name__: each for each in get_args(Event)}
+
+
+class _Timed(BaseModel, extra="allow"):
+    at: float
+    answered: float = 0
+
+
+class _Namespace(BaseModel):
+    name: str
+    cluster: dict[str, Any]
+    servers: Servers
+    events: list[_Timed]
 
 
 def as_json(histories: Sequence[History]) -> str:
@@ -44,14 +56,12 @@ def from_json(text: str | bytes) -> list[History]:
         if saved["version"] != VERSION:
             raise ValueError(f"its version is {saved['version']!r}, and we read {VERSION}")
         return [
-            History(
-                each["name"],
-                _context(each["cluster"]),
-                Servers(**each["servers"]),
-                [*map(_event, each["events"])],
-            )
-            for each in saved["namespaces"]
+            History(each.name, _context(each.cluster), each.servers, [*map(_event, each.events)])
+            for each in map(_Namespace.model_validate, saved["namespaces"])
         ]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{' > '.join(map(str, first['loc']))}: {first['msg']}") from None
     except (LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"a field is missing or wrong: {error}") from None
 
@@ -96,7 +106,8 @@ def _plain_event(event: Event) -> dict[str, Any]:
     return plain
 
 
-def _event(plain: dict[str, Any]) -> Event:
+def _event(timed: _Timed) -> Event:
+    plain = timed.model_dump(exclude_unset=True)
     sort = _EVENTS[plain.pop("type")]
     if sort is Attempt:
         sent = plain["request"]

@@ -17,7 +17,7 @@ from .state import NamespaceState
 from .usage import usage
 
 
-class Write(NamedTuple):
+class AdmittedWrite(NamedTuple):
     """A write that passed admission. A create has no `old`; a failed one is not `stored`."""
 
     old: Manifest | None
@@ -39,7 +39,7 @@ def _actual_resources(pod: Manifest, rules: Rules) -> list[pods.Demand]:
     return [pods.declared(status) for status in statuses]
 
 
-_TRIGGERS: dict[Defect, Callable[[Write], bool]] = {
+_TRIGGERS: dict[Defect, Callable[[AdmittedWrite], bool]] = {
     Defect.FAILED_CREATE_CHARGED: lambda write: not write.stored,
     Defect.NODE_PORTS_NOT_RELEASED: lambda write: (
         write.updates(SERVICE) and not write.changes("spec", "type")
@@ -59,12 +59,14 @@ _TRIGGERS: dict[Defect, Callable[[Write], bool]] = {
 }
 
 
-def defects_triggered_by(write: Write) -> Iterator[Defect]:
+def defects_triggered_by(write: AdmittedWrite) -> Iterator[Defect]:
     """Those that leave usage stale after this write, in the releases that have them."""
     return (defect for defect, triggers in _TRIGGERS.items() if triggers(write))
 
 
-def left_stale(before: NamespaceState, write: Write, after: NamespaceState) -> NamespaceState:
+def left_stale(
+    before: NamespaceState, write: AdmittedWrite, after: NamespaceState
+) -> NamespaceState:
     """`after`, unless a defect that is switched on leaves usage as admission alone made it."""
     context = before.context
     if not any(defect in context.rules for defect in defects_triggered_by(write)):
@@ -79,7 +81,7 @@ def left_stale(before: NamespaceState, write: Write, after: NamespaceState) -> N
     return replace(after, usages=usages, stale=True)
 
 
-def waits_for_recount(write: Write, context: Context) -> bool:
+def waits_for_recount(write: AdmittedWrite, context: Context) -> bool:
     """Whether status may lag by design: a resize shows once the node reports other resources."""
     old, new, subresource, _ = write
     if old is None or not write.updates(POD) or usage(old, context) == usage(new, context):

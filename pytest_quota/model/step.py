@@ -11,7 +11,7 @@ from .errors import NotModelled
 from .kinds import CLASSES
 from .manifest import Manifest, group_kind_of, merged, ref_of
 from .quota import QuotaUsage
-from .recounts import Write, left_stale
+from .recounts import AdmittedWrite, left_stale
 from .request import Create, Delete, Request, Update
 from .state import NamespaceState
 from .verdict import Admitted, Cause, Verdict
@@ -44,14 +44,16 @@ def _next_states(
     if isinstance(verdict, Admitted):
         subresource = request.subresource if isinstance(request, Update) else ""
         old = state.get(ref_of(request.manifest)) if isinstance(request, Update) else None
-        write = Write(old, verdict.manifest, subresource)
+        write = AdmittedWrite(old, verdict.manifest, subresource)
         return [left_stale(state, write, _stored(state, verdict.manifest))]
     is_duplicate = verdict.cause is Cause.ALREADY_EXISTS
     if not (is_duplicate and Defect.FAILED_CREATE_CHARGED in state.context.rules):
         return [state]
     # Storage refuses a duplicate only after admission, which may have given it any default.
     verdicts = predict(state, Create(merged(request.manifest, {"metadata": {"name": None}})))
-    writes = [Write(None, v.manifest, stored=False) for v in verdicts if isinstance(v, Admitted)]
+    writes = [
+        AdmittedWrite(None, v.manifest, stored=False) for v in verdicts if isinstance(v, Admitted)
+    ]
     return [left_stale(state, write, state) for write in writes] or [state]
 
 

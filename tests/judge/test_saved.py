@@ -4,6 +4,7 @@ import pytest
 
 from pytest_quota.commands.main import main
 from pytest_quota.judge.saved import as_json, from_json
+from tests.rigs.runs import run
 
 from .notation import history, outcome
 from .test_rules import LONE, RACING
@@ -39,3 +40,23 @@ def test_another_file_is_refused(tmp_path, capsys, text, why):
     (file := tmp_path / "history.json").write_text(text)
     assert main(["judge", str(file)]) == 2
     assert why in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "where"),
+    [('"name": "ns"', '"name": null', "name: "), ('"at": ', '"at": null, "was": ', "0 > at: ")],
+)
+def test_a_wrong_field_is_named(tmp_path, capsys, right, wrong, where):
+    (file := tmp_path / "history.json").write_text(
+        as_json([ALL["a release"]]).replace(right, wrong)
+    )
+    assert main(["judge", str(file)]) == 2
+    assert where in capsys.readouterr().err
+
+
+def test_a_name_need_not_fit_the_terminal(tmp_path):
+    (file := tmp_path / "history.json").write_text(
+        as_json([ALL["a release"]._replace(namespace="é")])
+    )
+    result = run(tmp_path, file, command="judge", PYTHONIOENCODING="ascii")
+    assert (result.code, result.output) == (0, "\\xe9: all is explained\n")

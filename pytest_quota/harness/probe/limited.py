@@ -71,7 +71,11 @@ def _answer(client: Client, namespace: str, written: Manifest) -> str:
     except ApiError as error:
         if re.search("(insufficient|exceeded) quota", error.message):
             return error.message
-        if isinstance(error, NotPermitted) or error.code not in (400, 403, 422):
+        # The server waits for a missing service account at each try, and no form does without.
+        is_lasting = (
+            isinstance(error, NotPermitted) or "looking up service account" in error.message
+        )
+        if is_lasting or error.code not in (400, 403, 422):
             raise
         return ""
     return "admitted"
