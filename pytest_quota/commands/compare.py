@@ -7,6 +7,7 @@ from ..errors import BadInput
 from ..reporting.comparison import RunComparison
 from ..reporting.folder import Folder
 from ..reporting.summary import Summary
+from ..reporting.verdict import read_concluded
 from .common import add_output_option, show
 
 
@@ -21,7 +22,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _read(path: Path) -> Summary:
-    summary = Summary.read(Folder(path).summary if path.is_dir() else path)
+    summary = read_concluded(Folder(path).summary if path.is_dir() else path)
     if not any(test.ran for test in summary.tests.values()):
         raise BadInput(f"no test ran in {path}, so there is nothing to compare")
     return summary

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 
 from ..errors import BadInput
 from ..reporting.folder import Folder
-from ..reporting.history import earlier_runs
 from ..reporting.page import find_generator, make_page
 from ..reporting.summary import Summary
+from ..reporting.verdict import read_concluded
 from .common import add_options, settings_in
 
 
@@ -22,21 +22,23 @@ def run(arguments: Namespace) -> int:
             f"{folder.path} has no summary.json: no run wrote there, or the last one never "
             "reached its cluster. For another folder, give --quota-reports DIR"
         )
-    summary = Summary.read(folder.summary)
+    summary = read_concluded(folder.summary)
     if not (generator := find_generator()):
         print(
             "No HTML page: it takes Node.js (for npx) or an installed `allure`. Install either and "
             f"run `pytest-quota report` again. The verdict is in {folder.summary}"
         )
         return 0
-    earlier, problems = earlier_runs(folder, summary)
-    for problem in problems:
-        print(f"pytest-quota: left out of the history: {problem}", file=sys.stderr)
+    earlier = []
+    for file in folder.earlier_than(summary):
+        try:
+            earlier.append(Summary.read(file))
+        except BadInput as problem:
+            print(f"pytest-quota: left out of the history: {problem}", file=sys.stderr)
     try:
         make_page(folder, summary, earlier, generator)
     except OSError as error:
-        raise BadInput(
-            f"cannot make the page: {error.filename or folder.path}: {error.strerror}"
-        ) from None
+        where = error.filename or folder.path
+        raise BadInput(f"cannot make the page: {where}: {error.strerror}") from None
     print(folder.page)
     return 0

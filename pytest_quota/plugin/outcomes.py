@@ -14,7 +14,9 @@ from ..harness.session.context import TestContext
 from ..model.errors import NotModelled
 from ..model.manifest import group_kind_of
 from ..model.unmet import unmet_in
-from ..reporting.result import TEST_CONTEXT, DefectRef, Outcome, Result, under_test
+from ..reporting.result import TEST_CONTEXT, Result
+from ..reporting.summary import DefectRef, Outcome
+from ..text import printable
 from ..waivers import DefectEntry
 from .markers import bugs_of, is_conformance, is_slow, profile_of
 from .plan import uses_cluster
@@ -74,9 +76,12 @@ class Outcomes:
             vars(report)[_PHASE] = call.when
         if outcome == "known defect" and error:
             error = error.__context__  # the difference, which the xfail only names
+        phase = "in teardown: " if call.when == "teardown" else ""
+        headline, _, details = (phase + _reason(report, error)).strip().partition("\n")
         result = Result(
             outcome=outcome,
-            reason=("in teardown: " if call.when == "teardown" else "") + _reason(report, error),
+            reason=printable(": ".join(filter(None, (headline, _figures(error))))),
+            details=details,
             profile=profile_of(item),
             slow=is_slow(item),
             bugs=tuple(bug.link or bug.id for bug in bugs_of(item)),
@@ -87,13 +92,12 @@ class Outcomes:
             tolerances=dict(record.tolerances),
             rates=record.rates,
             stand_ins=tuple(sorted(record.stand_ins)),
-            figures=_figures(error),
             fatal=isinstance(error, ClusterLost)
             or (isinstance(error, Disagreement) and error.fatal),
         )
         result.attach(report)
-        if result.uses_stand_in:
-            label = ("stand-in", ", ".join(under_test(result.stand_ins)))
+        if result.tested_stand_ins:
+            label = ("stand-in", ", ".join(result.tested_stand_ins))
             # JUnit reads the last report's properties, and each report copies the item's.
             for properties in (item.user_properties, report.user_properties):
                 if label not in properties:
@@ -122,7 +126,7 @@ class Outcomes:
         result = Result.of(report)
         if result and result.outcome == "error" and category == "failed":
             category, letter, word = "error", "E", "ERROR"
-        if result and result.uses_stand_in and isinstance(word, str) and word:
+        if result and result.tested_stand_ins and isinstance(word, str) and word:
             word = f"{word} (stand-in)"
         return pytest.TestShortLogReport(category, letter, word)
 
@@ -219,6 +223,7 @@ def _reason(report: pytest.TestReport, error: BaseException | None) -> str:
 
 
 def _figures(error: BaseException | None) -> str:
+    """What was expected and what was live, on one line."""
     if isinstance(error, AssertionError) and (found := vars(error).get("differences")):
         quota, part, key, expected, live = found[0]
         amounts = ("none" if each is None else each for each in (expected, live))

@@ -127,7 +127,7 @@ class ClusterRun:
         if not (result and result.fatal and report.failed):  # one that is rerun has not failed
             return
         self._reporter.stopped_by(result)
-        why = f"pytest-quota stopped the run: {result.reason.splitlines()[0]}"
+        why = f"pytest-quota stopped the run: {result.reason}"
         if controller := self._config.pluginmanager.get_plugin("dsession"):
             controller.shouldstop = why
         elif self._session:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,26 +11,14 @@ from .allure_naming import CATEGORIES, PAGE_STATUSES, category_of, history_id, m
 from .remarks import cluster_text
 from .summary import ResultSummary, Summary
 
-_TRENDS: dict[str, Callable[[Summary], Mapping[str, int]]] = {
-    "history": lambda run: _statistic(run.tests.values()),
-    "duration": lambda run: {"duration": milliseconds(run.finished) - milliseconds(run.started)},
-    "retry": lambda run: {
-        "run": len(run.tests),
-        "retry": sum(t.reruns for t in run.tests.values()),
-    },
-    "categories": lambda run: _categories(run),
-}
-
 
 def write_history(results: Path, earlier: Sequence[Summary]) -> None:
     """`earlier` is newest first."""
-    files: dict[str, Any] = {
-        f"{name}-trend.json": [
-            {"buildOrder": len(earlier) - age, "data": figures(run)}
-            for age, run in enumerate(earlier)
-        ]
-        for name, figures in _TRENDS.items()
-    }
+    files: dict[str, Any] = {}
+    for age, run in enumerate(earlier):
+        for name, figures in _trends(run).items():
+            point = {"buildOrder": len(earlier) - age, "data": figures}
+            files.setdefault(f"{name}-trend.json", []).append(point)
     files["history.json"] = {
         history_id(name): _past_of(name, [run for run in earlier if name in run.tests])
         for name in {name for run in earlier for name in run.tests}
@@ -64,13 +52,18 @@ def _past_of(name: str, runs: Sequence[Summary]) -> dict[str, Any]:
     return {"statistic": _statistic(run.tests[name] for run in runs), "items": items}
 
 
-def _categories(run: Summary) -> Counter[str]:
-    regressed = {change.test for change in run.regressions}
-    return Counter(
-        (CATEGORIES["regression"] if name in regressed else category_of(test)).name
-        for name, test in run.tests.items()
-        if test.outcome != "passed"
-    )
+def _trends(run: Summary) -> dict[str, Mapping[str, int]]:
+    tests, regressed = run.tests.values(), {change.test for change in run.regressions}
+    return {
+        "history": _statistic(tests),
+        "duration": {"duration": milliseconds(run.finished) - milliseconds(run.started)},
+        "retry": {"run": len(tests), "retry": sum(test.reruns for test in tests)},
+        "categories": Counter(
+            (CATEGORIES["regression"] if name in regressed else category_of(test)).name
+            for name, test in run.tests.items()
+            if test.outcome != "passed"
+        ),
+    }
 
 
 def _statistic(tests: Iterable[ResultSummary]) -> dict[str, int]:

@@ -9,9 +9,8 @@ from allure_commons.model2 import Label, Parameter, StatusDetails, TestResult
 from allure_commons.utils import md5
 
 from ..text import lines, printable
-from .bugs import bug_of
+from .bugs import REPLAY, bug_of
 from .remarks import OWN_TESTS, counts_text
-from .result import Result, under_test
 from .summary import ResultSummary
 
 FRAMEWORK = "pytest-quota"
@@ -26,8 +25,6 @@ STATUSES = {
 PAGE_STATUSES = STATUSES | {"known defect": "broken"}
 """A bug must not look like a skip. The raw results keep that, since CI plugins gate on them."""
 KNOWN_DEFECT = "Known defect: "
-_REPLAY = "test_the_report"
-"""How the name of a test begins that replays a bug report with the report's own figures."""
 
 
 class AllureCategory(NamedTuple):
@@ -50,15 +47,15 @@ CATEGORIES = {
 
 
 def present(
-    allure: TestResult, test_id: str, test: Result | ResultSummary, bugs: Sequence[str] = ()
+    allure: TestResult, test_id: str, test: ResultSummary, bugs: Sequence[str] = ()
 ) -> None:
     """Fill in all that follows from a test's id and outcome. A user's own title and labels stay."""
     file, *classes, _ = test_id.partition("[")[0].split("::")
     allure.name = allure.name or title(test_id, bugs)
-    if test.defect and test.outcome != "error":
-        unnamed = "" if test.defect.id in allure.name else f" ({printable(test.defect.id)})"
+    if defect := test.shown_defect:
+        unnamed = "" if defect.id in allure.name else f" ({printable(defect.id)})"
         allure.name = f"{KNOWN_DEFECT}{allure.name}{unnamed}"
-    allure.name += " (stand-in)" if under_test(test.stand_ins) else ""
+    allure.name += " (stand-in)" if test.tested_stand_ins else ""
     allure.fullName = printable(test_id)
     allure.testCaseId, allure.historyId = md5(allure.fullName), history_id(test_id)
     allure.status, allure.statusDetails = STATUSES[test.outcome], None
@@ -91,7 +88,7 @@ def title(test_id: str, bugs: Sequence[str] = ()) -> str:
     # The innermost marker comes first, and the module's own report should.
     names = (name for bug in map(bug_of, reversed(bugs)) for name in (bug.id, bug.number))
     numbers = ", ".join(dict.fromkeys(name for name in names if name and ":" not in name))
-    if function.startswith(_REPLAY):
+    if function.startswith(REPLAY):
         words = f"{_topic(file)}: {words[0].lower()}{words[1:]}"
         return printable(f"Bug {numbers}. {words}" if numbers else words)
     return printable(f"{words} (bug {numbers})" if numbers else words)
@@ -102,16 +99,14 @@ def history_id(test_id: str) -> str:
     return f"{md5(md5(printable(test_id)))}.{md5('')}"
 
 
-def category_of(test: Result | ResultSummary) -> AllureCategory:
-    excused = test.defect and test.outcome != "error"
-    kind = "known defect" if excused else test.category or test.outcome
+def category_of(test: ResultSummary) -> AllureCategory:
+    kind = "known defect" if test.shown_defect else test.category or test.outcome
     return CATEGORIES.get(kind, CATEGORIES["failed"])
 
 
-def message(test: Result | ResultSummary) -> str:
+def message(test: ResultSummary) -> str:
     """One line, because Allure wraps it and makes it the title of a group in Categories."""
-    headline = test.headline if isinstance(test, Result) else test.reason
-    return text(f"{category_of(test).opening}: {headline}")
+    return text(f"{category_of(test).opening}: {test.reason}")
 
 
 def text(message: str) -> str:

@@ -16,15 +16,13 @@ from .allure_history import milliseconds
 from .allure_naming import CATEGORIES, FRAMEWORK, present
 from .folder import is_ours
 from .remarks import baseline_text, counts_text, verdict_text
-from .summary import Change, Summary
-from .verdict import headline_of
+from .summary import Summary
 
 
 def complete_results(folder: Path, summary: Summary) -> None:
     """Mark the regressions, and add the tests that wrote no result, such as those never reached."""
     files = AllureFileLogger(folder)
-    results = results_of(folder, summary)
-    written = {result["fullName"] for result in results.values()}
+    written = {result["fullName"] for result in results_of(folder, summary).values()}
     end = milliseconds(summary.finished)
     for name, test in summary.tests.items():
         if printable(name) not in written:
@@ -32,10 +30,12 @@ def complete_results(folder: Path, summary: Summary) -> None:
             result.description = "This test left no record of its steps."
             present(result, name, test)
             files.report_result(result)
-    if regressions := {printable(change.test): change for change in summary.regressions}:
+    if regressions := {printable(each.test): each.change for each in summary.regressions}:
         for file, content in results_of(folder, summary).items():
             if change := regressions.get(content["fullName"]):
-                file.write_text(json.dumps(_as_regression(content, change)))
+                details = content.setdefault("statusDetails", {})
+                details["message"] = f"Regression: {change}. {details.get('message', '')}"
+                file.write_text(json.dumps(content | {"name": f"Regression: {content['name']}"}))
     in_the_way = any(folder.glob("environment.*")) or (folder / "categories.json").exists()
     if not in_the_way or is_ours(folder / "environment.xml"):
         describe_run(folder, summary)
@@ -67,18 +67,9 @@ def describe_run(folder: Path, summary: Summary) -> None:
     ElementTree(environment).write(folder / "environment.xml", "utf-8")
 
 
-def _as_regression(result: dict[str, Any], change: Change) -> dict[str, Any]:
-    details = result.get("statusDetails", {})
-    return result | {
-        "name": f"Regression: {result['name']}",
-        "statusDetails": details
-        | {"message": f"Regression: {change.change}. {details.get('message', '')}"},
-    }
-
-
 def _environment(summary: Summary) -> Iterator[tuple[str, str]]:
     """A page that someone else makes from these results has the verdict here alone."""
-    yield "Result", headline_of(summary)
+    yield "Result", summary.headline
     yield "Verdict", verdict_text(summary)
     if summary.baseline:
         yield "Baseline", baseline_text(summary)

@@ -1,10 +1,8 @@
 """Each test's Allure result. allure-pytest opens it, and the record of the test fills it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import allure_commons
 import pytest
 from allure_commons.logger import AllureFileLogger
 from allure_commons.model2 import Attachment, Label, Link, Parameter, TestResult, TestStepResult
+from allure_commons.types import AttachmentType
 from allure_pytest.listener import AllureListener
 from allure_pytest.utils import allure_labels, get_status
 from pluggy import HookimplMarker
@@ -27,26 +26,23 @@ from ..text import lines, printable
 from .allure_naming import message, present, text
 from .bugs import bug_of
 from .chart import Symptom, timeline
+from .remarks import explained
 from .reproducer.bodies import manifests
 from .reproducer.script import script
 from .result import TEST_CONTEXT, Result
-from .terms import explained
 
 _allure_hook: HookimplMarker = allure_commons.hookimpl
 _REPLACED = ("host", "framework", "parentSuite", "suite", "subSuite")
 _CAPTURED = ("log", "stdout", "stderr")
 _SUITES = shipped("suites")
 _TABLE = re.compile(r"^--+( |$)", re.MULTILINE)
-_TYPES = {
-    "json": "application/json",
-    "svg": "image/svg+xml",
-    "yaml": "text/yaml",
-    "txt": "text/plain",
-}
 
 
 class AllureWriter:
-    """A plugin of both pytest and Allure. Without a folder, the user's --alluredir does the I/O."""
+    """A plugin of both pytest and Allure. Without a folder, the user's --alluredir does the I/O.
+
+    A full disk must not end the run. At its end, what is missing is retried and reported.
+    """
 
     def __init__(self, config: pytest.Config, folder: Path | None) -> None:
         self._config, self._folder = config, folder
@@ -66,7 +62,7 @@ class AllureWriter:
         self._listening = True
         self._tell_allure_of(self)
         if self._folder:
-            with self._writing():
+            with suppress(OSError):
                 self._files = AllureFileLogger(self._folder)
             self._config.pluginmanager.register(listener := AllureListener(self._config))
             self._tell_allure_of(listener)
@@ -94,7 +90,7 @@ class AllureWriter:
         if self._item and self._result:
             self._fill(result, self._item, self._result)
             if self._files:
-                with self._writing():
+                with suppress(OSError):
                     for file_name, body in self._attached.items():
                         self._files.report_attached_data(body, file_name)
                     self._files.report_result(result)
@@ -106,7 +102,7 @@ class AllureWriter:
         stages = (*container.befores, *container.afters)
         self._withhold_from(stages)
         if self._files and any(stage.steps or stage.attachments for stage in stages):
-            with self._writing():
+            with suppress(OSError):
                 self._files.report_container(container)
 
     @_allure_hook
@@ -128,11 +124,6 @@ class AllureWriter:
         allure_commons.plugin_manager.register(plugin)
         self._config.add_cleanup(lambda: allure_commons.plugin_manager.unregister(plugin))
 
-    @staticmethod
-    def _writing() -> AbstractContextManager[None]:
-        """A full disk must not end the run. At its end, what is missing is retried and reported."""
-        return suppress(OSError)
-
     def _fill(self, allure: TestResult, item: pytest.Item, result: Result) -> None:
         if allure.name == item.name:
             allure.name = None
@@ -150,7 +141,12 @@ class AllureWriter:
         self._withhold_from(allure.steps)
         allure.steps = sorted([*allure.steps, *own], key=lambda step: step.start)
         if result.outcome in ("passed", "skipped"):
-            self._drop_captured_output(allure)
+            # Nobody opens its captured output, and each is a file to write and to embed.
+            for each in [
+                each for each in allure.attachments if self._files and each.name in _CAPTURED
+            ]:
+                allure.attachments.remove(each)
+                self._attached.pop(each.source, None)
             return
         if not any(step.status == allure.status for step in allure.steps):
             # The test's own assertion, or whatever else went wrong between two actions.
@@ -162,13 +158,6 @@ class AllureWriter:
             whole, run_id = not test.record.has_own_client, test.worker.target.run_id
             commands = script(test.record, item.nodeid, self._error, run_id) if whole else ""
             allure.attachments += _evidence(test.record, self._symptom, commands)
-
-    def _drop_captured_output(self, allure: TestResult) -> None:
-        """Nobody opens it for a test that passed, and each is a file to write and to embed."""
-        for attachment in [each for each in allure.attachments if each.name in _CAPTURED]:
-            if self._files:
-                allure.attachments.remove(attachment)
-                self._attached.pop(attachment.source, None)
 
 
 def _symptom(error: BaseException, ended: float) -> Symptom:
@@ -188,13 +177,13 @@ def _is_noise(label: Label, item: pytest.Item) -> bool:
 
 def _description(allure: TestResult, result: Result, story: str) -> str:
     """The rest of the message, what the bug was, the docstring, and the terms that these use."""
-    details = text(result.reason.strip().partition("\n")[2].strip("\n")).split("\n\n")
+    details = text(result.details.strip("\n")).split("\n\n")
     bugs = (bug for bug in map(bug_of, reversed(result.bugs)) if bug.title)
     about = [f"Bug {bug.id}: {bug.title}. {bug.story}" for bug in bugs]
     own = [" ".join(each.split()) for each in (allure.description or "").split("\n\n")]
     used = (
         allure.name,
-        result.reason,
+        result.reason + result.details,
         story,
         any(details) and "model",
         result.stand_ins and "stand-in",
@@ -237,14 +226,18 @@ def _step(step: Step, status_of_test: str) -> TestStepResult:
 
 
 def _evidence(record: Record, symptom: Symptom, commands: str) -> Iterator[Attachment]:
-    for name, extension, body in (
-        ("Status timeline", "svg", timeline(record, symptom)),
-        ("Manifests", "yaml", manifests(record)),
-        ("Events", "txt", text("\n".join(record.events))),
-        ("Reproduce with kubectl", "txt", commands),
-        ("history.json", "json", as_json(record.histories) if record.histories else ""),
+    for name, kind, body in (
+        ("Status timeline", AttachmentType.SVG, timeline(record, symptom)),
+        ("Manifests", AttachmentType.YAML, manifests(record)),
+        ("Events", AttachmentType.TEXT, text("\n".join(record.events))),
+        ("Reproduce with kubectl", AttachmentType.TEXT, commands),
+        (
+            "history.json",
+            AttachmentType.JSON,
+            as_json(record.histories) if record.histories else "",
+        ),
     ):
         if body:
-            file_name = f"{uuid4()}-attachment.{extension}"
+            file_name = f"{uuid4()}-attachment.{kind.extension}"
             allure_commons.plugin_manager.hook.report_attached_data(body=body, file_name=file_name)
-            yield Attachment(name, file_name, _TYPES[extension])
+            yield Attachment(name, file_name, kind.mime_type)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import BadInput
 from .folder import Folder
-from .summary import BaselineSummary, Change, Latency, ResultSummary, Summary
+from .summary import Change, Latency, ResultSummary, Summary
 
 SLOWER_RATIO = 5
 SLOWER_FLOOR = 1.0
@@ -40,14 +40,6 @@ def read_baseline(path: Path) -> Summary:
     return baseline
 
 
-def describe_baseline(
-    path: Path, baseline: Summary, tests: Mapping[str, ResultSummary]
-) -> BaselineSummary:
-    return BaselineSummary(
-        str(path), baseline.started, baseline.target, uncovered(tests, by=baseline.tests)
-    )
-
-
 def uncovered(tests: Mapping[str, ResultSummary], by: Mapping[str, ResultSummary]) -> int:
     """How many tests ran in the one run and not in the other."""
     return sum(test.ran and not by.get(name, _ABSENT).ran for name, test in tests.items())
@@ -78,8 +70,8 @@ def _changes(name: str, before: ResultSummary, now: ResultSummary) -> Iterator[C
 
 def _state(test: ResultSummary) -> str:
     """The outcome, whether or not --quota-strict turned a known defect into a failure."""
-    if test.defect and test.outcome != "error":
-        return "intermittent" if test.defect.intermittent else "known defect"
+    if defect := test.shown_defect:
+        return "intermittent" if defect.intermittent else "known defect"
     return test.outcome
 
 

@@ -5,13 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ..model.defects import Defect
 from ..text import counted, listed
-from .bugs import KNOWN, Bug
-from .result import under_test
+from .bugs import KNOWN, REPLAY, Bug
 from .summary import BugState, BugSummary, ResultSummary
 
 _Tests = dict[str, ResultSummary]
-_REPLAY = "test_the_report"
-"""The test that replays a report. A bug that has none is replayed by all of its tests."""
 _UNSELECTED = ResultSummary("not run", reason="it was not selected")
 _UNDECIDED = {
     "skipped": "skipped",
@@ -22,7 +19,7 @@ _UNDECIDED = {
 _BUILT_IN = {defect.id for defect in Defect}
 
 
-def judge_bugs(
+def bug_states(
     marks: Mapping[str, Sequence[Bug]], tests: Mapping[str, ResultSummary], asked: Collection[str]
 ) -> dict[str, BugSummary]:
     """Those that were `asked` for, or else those of the selected `tests`; and any that showed.
@@ -36,16 +33,18 @@ def judge_bugs(
         test = tests.get(name, _UNSELECTED)
         for bug in marks.get(name, ()):
             marked[bugs.setdefault(bug.link or bug.id, bug)][name] = test
-        if test.defect and test.outcome != "error":
-            id, link = test.defect.id, test.defect.link
-            met[bugs.setdefault(link, Bug(id, link, "Your waiver covers it"))][name] = test
+        if defect := test.shown_defect:
+            waived = Bug(defect.id, defect.link, "Your waiver covers it")
+            met[bugs.setdefault(defect.link, waived)][name] = test
 
     found: dict[str, BugSummary] = {}
     for bug in bugs.values():
         key = next((name for name in asked if name in bug.names), "")
         if key or met[bug] or (not asked and marked[bug].keys() & tests.keys()):
             state, reason, witnesses = _state(bug, marked[bug], met[bug])
-            stand_ins = under_test(name for test in witnesses.values() for name in test.stand_ins)
+            stand_ins = sorted(
+                {name for test in witnesses.values() for name in test.tested_stand_ins}
+            )
             summary = BugSummary(
                 state, bug.title, bug.link, reason, (*stand_ins,), (*witnesses,), bool(key)
             )
@@ -56,8 +55,8 @@ def judge_bugs(
 
 def _state(bug: Bug, marked: _Tests, met: _Tests) -> tuple[BugState, str, _Tests]:
     """With the reason, and the tests that it rests on."""
-    replays = {n: t for n, t in marked.items() if n.partition("[")[0].endswith(f"::{_REPLAY}")}
-    replays = replays or marked
+    replays = {n: t for n, t in marked.items() if n.partition("[")[0].endswith(f"::{REPLAY}")}
+    replays = replays or marked  # a bug that has no such test is replayed by all of its tests
     if showing := {n: t for n, t in marked.items() if _is_unexplained(t)} | met:
         showing = dict(sorted(showing.items(), key=lambda each: each[0] not in replays))
         name = next(iter(showing))

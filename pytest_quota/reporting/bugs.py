@@ -1,10 +1,12 @@
-"""The bugs that a run can be asked about: the founding five, the known defects and users' own."""
+"""The bugs that a run can be asked about: five from reports, the known defects and users' own."""
 
 import re
 from typing import NamedTuple
 
 from ..model.defects import Defect
 
+REPLAY = "test_the_report"
+"""The name of a test that replays a bug report with the report's own figures."""
 _BUGZILLA = "https://bugzilla.redhat.com/show_bug.cgi?id="
 
 
@@ -29,7 +31,7 @@ class Bug(NamedTuple):
         return {self.id, self.link, self.number, *ids} - {""}
 
 
-FOUNDING = (
+REPORTED = (
     Bug(
         "1359699",
         f"{_BUGZILLA}1359699",
@@ -71,9 +73,9 @@ _DEFECTS = (
     Bug(defect.id, link, symptom[0].upper() + symptom[1:], "", intermittent)
     for defect in Defect
     for link, symptom, _, intermittent in [defect.value]
-    if link not in {bug.link for bug in FOUNDING}
+    if link not in {bug.link for bug in REPORTED}
 )
-KNOWN = (*FOUNDING, *_DEFECTS)
+KNOWN = (*REPORTED, *_DEFECTS)
 
 
 def bug_of(report: str, title: str = "") -> Bug:

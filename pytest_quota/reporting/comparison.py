@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations
 
 from ..text import counted, lines, paragraphs, table
 from .baseline import compare, uncovered
 from .remarks import counts_text, time_text
 from .summary import Summary
-from .verdict import verdict_of
-
-_ABSENT = "absent"
 
 
 @dataclass(frozen=True)
@@ -42,16 +40,11 @@ class RunComparison:
     @staticmethod
     def of(a: Summary, b: Summary) -> RunComparison:
         ours, theirs = dict(_facts(a, b)), dict(_facts(b, a))
-        facts = [
-            ComparedFact(name, ours.get(name, "-"), theirs.get(name, "-")) for name in ours | theirs
-        ]
+        facts = [ComparedFact(n, ours.get(n, "-"), theirs.get(n, "-")) for n in ours | theirs]
         notes = [
             f"{other} covers only part of {one}: {counted(count, 'test')} ran in {one} alone"
-            for one, other, count in (
-                ("A", "B", uncovered(a.tests, by=b.tests)),
-                ("B", "A", uncovered(b.tests, by=a.tests)),
-            )
-            if count
+            for (one, run), (other, rest) in permutations((("A", a), ("B", b)))
+            if (count := uncovered(run.tests, by=rest.tests))
         ]
         return RunComparison(facts, sorted(_tests(a, b), key=lambda t: not t.regression), notes)
 
@@ -79,7 +72,7 @@ def _facts(run: Summary, other: Summary) -> Iterator[tuple[str, str]]:
         yield "release", str(target)
         yield "cluster", target.place
         yield "stand-ins", ", ".join(target.stand_ins) or "none"
-    yield "verdict", verdict_of(run).conclusion
+    yield "verdict", run.verdict.conclusion if run.verdict else "-"
     for name, profile in run.profiles.items():
         if name in run.profiles_in_play:
             yield f"profile {name}", profile.verdict
@@ -101,7 +94,7 @@ def _tests(a: Summary, b: Summary) -> Iterator[ComparedTest]:
     changes = {each.test: each for each in compare(a, b.tests, b.latency, slow=slow)}
     for name in sorted({*a.tests, *b.tests, *changes}):
         before, after = (
-            run.tests[name].outcome if name in run.tests else _ABSENT for run in (a, b)
+            run.tests[name].outcome if name in run.tests else "absent" for run in (a, b)
         )
         if change := changes.get(name):
             yield ComparedTest(name, before, after, change.change, change.regression, change.detail)

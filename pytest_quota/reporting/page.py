@@ -14,10 +14,9 @@ from ..text import counted, printable
 from .allure_history import write_history
 from .allure_naming import KNOWN_DEFECT, PAGE_STATUSES
 from .allure_run import describe_run, results_of
-from .folder import PAGE_MARK, Folder, insist_on_ours, write_whole
+from .folder import PAGE_MARK, Folder, check_is_ours, write_whole
 from .overview import overview
 from .summary import Summary
-from .verdict import headline_of
 
 PINNED = "allure@3.18.0"
 _TIMEOUT = 300
@@ -42,7 +41,7 @@ def find_generator() -> list[str] | None:
 def make_page(
     folder: Folder, summary: Summary, earlier: Sequence[Summary], generator: list[str]
 ) -> None:
-    insist_on_ours(folder.page)
+    check_is_ours(folder.page)
     source = folder.path / summary.allure_results
     results = results_of(source, summary)
     if missing := set(map(printable, summary.tests)) - {r["fullName"] for r in results.values()}:
@@ -56,7 +55,7 @@ def make_page(
             shutil.copy(file, staged)
         describe_run(staged, summary)
         write_history(staged, earlier)
-        title = f"Quota: {headline_of(summary).partition('.')[0]}"
+        title = f"Quota: {summary.headline.partition('.')[0]}"
         # Of version 3's designs, only `allure2` can be made without a tracker.
         design = {"allure2": {"options": {"singleFile": True, "reportName": title}}}
         Path(scratch, "allurerc.json").write_text(json.dumps({"plugins": design}))

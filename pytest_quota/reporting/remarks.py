@@ -3,14 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal
 
 from ..text import counted
-from .bugs import FOUNDING
-from .profiles import NOT_SELECTED, gaps
-from .result import under_test
+from .bugs import REPORTED
 from .summary import STATES, BugSummary, ClusterSummary, Latency, ResultSummary, Summary
-from .verdict import verdict_of
+from .verdict import NOT_SELECTED, gaps
 
 OWN_TESTS = "your tests"
 _NOT_IN_RELEASE = "skipped for features that this release does not have by default"
@@ -22,16 +20,28 @@ _COLUMNS = {
     "skipped": "skipped",
     "known defect": "known",
 }
+# Our own terms, explained for a reader who has only the page.
+_TERMS = {
+    "model": "The model is pytest-quota's own specification of quota. What it works out is "
+    "“expected”, and what the cluster showed is “live”.",
+    "known defect": "A known defect is a fault that this release is known to have, or one that you "
+    "have waived. It does not fail the run.",
+    "stand-in": "A stand-in is pytest-quota's imitation of a part that the cluster lacks, such as "
+    "a node or an API of OpenShift. It says nothing about the real part.",
+    "tolerance": "A tolerance is a named cause for which a healthy cluster is wrong for a short "
+    "while. The run forgives it, and counts it.",
+    "baseline": "The baseline is an earlier run, and a regression is a test that is worse now.",
+    "profile": "A profile is a group of the shipped tests.",
+    "partial": "Partial means that not all of the tests ran on the real cluster, not that any "
+    "failed.",
+    "conformant": "Conformant means that all of the tests ran and none failed.",
+    "recount": "In a recount, the quota controller counts the objects afresh.",
+    "settled": "An action has settled once the quota's status agrees with the model.",
+}
 
 
-class Tally(NamedTuple):
-    """The tests of each profile, counted by outcome."""
-
-    headers: list[str]
-    rows: list[list[str | int]]
-
-
-def tally(summary: Summary) -> Tally:
+def profile_table(summary: Summary) -> list[list[str | int]]:
+    """The headers, and then each profile's tests counted by outcome."""
     groups: dict[str, list[ResultSummary]] = {name: [] for name in summary.profiles_in_play}
     for test in summary.tests.values():
         groups.setdefault(test.profile or OWN_TESTS, []).append(test)
@@ -46,7 +56,7 @@ def tally(summary: Summary) -> Tally:
         ]
         for name, tests in groups.items()
     ]
-    return Tally(["profile", *columns.values(), *["reruns"] * with_reruns, "verdict"], rows)
+    return [["profile", *columns.values(), *["reruns"] * with_reruns, "verdict"], *rows]
 
 
 def _own_verdict(tests: Sequence[ResultSummary]) -> str:
@@ -55,7 +65,7 @@ def _own_verdict(tests: Sequence[ResultSummary]) -> str:
         return "failed" if any(test.outcome == "failed" for test in tests) else "partial"
     defects = {test.defect.id for test in tests if test.defect}
     known = f" with {counted(len(defects), 'known defect')}" if defects else ""
-    return f"passed{known}{' on a stand-in' * any(under_test(test.stand_ins) for test in tests)}"
+    return f"passed{known}{' on a stand-in' * any(test.tested_stand_ins for test in tests)}"
 
 
 def remarks(summary: Summary) -> Iterator[str]:
@@ -83,34 +93,47 @@ def remarks(summary: Summary) -> Iterator[str]:
         yield f"time until status agreed: {latency_text(summary.latency)}"
     if slowest := sorted(summary.delays.items(), key=lambda each: -each[1].median)[:3]:
         medians = (f"{sort} {latency.median * 1000:,.0f} ms" for sort, latency in slowest)
-        yield f"slowest sorts, by median: {', '.join(medians)}"
+        yield f"slowest actions, by median: {', '.join(medians)}"
 
 
 def bugs_in_order(summary: Summary) -> list[tuple[str, BugSummary]]:
-    """Those that were asked for, the founding ones, and then the rest with the present first."""
-    founding = {bug.id for bug in FOUNDING}
+    """Those that were asked for, the five from reports, and then the rest, the present first."""
+    reported = {bug.id for bug in REPORTED}
     return sorted(
         summary.bugs.items(),
-        key=lambda each: (not each[1].asked, each[0] not in founding, each[1].state != "present"),
+        key=lambda each: (not each[1].asked, each[0] not in reported, each[1].state != "present"),
     )
+
+
+def reruns(summary: Summary) -> list[tuple[str, str]]:
+    tests = summary.tests.items()
+    return [(n, f"{t.outcome} after {counted(t.reruns, 'rerun')}") for n, t in tests if t.reruns]
+
+
+def tolerated(summary: Summary) -> list[tuple[str, str]]:
+    return [(name, counts_text(t.tolerances)) for name, t in summary.tests.items() if t.tolerances]
+
+
+def explained(*texts: object) -> list[str]:
+    """The explanation of each term that these use."""
+    used = str(texts).lower()
+    return [meaning for term, meaning in _TERMS.items() if term in used]
 
 
 def state_text(bug: BugSummary) -> str:
     return STATES[bug.state] + (", on a stand-in" if bug.stand_ins else "")
 
 
-def has_caveats(summary: Summary) -> bool:
-    """Whether a run that nothing failed still leaves a reader something to worry about."""
-    unsettled = any(
-        bug.state == "present" or (bug.asked and bug.state != "absent")
-        for bug in summary.bugs.values()
-    )
-    return unsettled or any(any(gaps(test)) for test in summary.tests.values())
+def colour(summary: Summary) -> Literal["red", "yellow", "green"]:
+    """Yellow if a run that nothing failed still leaves a reader something to worry about."""
+    bugs, tests = summary.bugs.values(), summary.tests.values()
+    unsettled = any(bug.state == "present" or (bug.asked and bug.state != "absent") for bug in bugs)
+    has_caveats = unsettled or any(any(gaps(test)) for test in tests)
+    return "red" if summary.exit_code else "yellow" if has_caveats else "green"
 
 
 def verdict_text(summary: Summary) -> str:
-    verdict = verdict_of(summary)
-    if verdict.conclusion == "passed":
+    if (verdict := summary.verdict) and verdict.conclusion == "passed":
         return f"{_own_verdict([*summary.tests.values()])} ({verdict.reason})"
     return str(verdict)
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 from pytest import ExitCode
@@ -20,18 +19,18 @@ from ..judge.causes import too_often
 from ..model.release import NEWEST_RUN
 from ..model.rules import Feature, Rules
 from ..text import counted, printable
-from . import history
 from .allure_run import complete_results
 from .allure_tests import AllureWriter
-from .baseline import compare, describe_baseline, read_baseline, uncovered
-from .bug_states import judge_bugs
+from .baseline import compare, read_baseline, uncovered
+from .bug_states import bug_states
 from .bugs import Bug, bug_of
 from .folder import Folder, write_whole
-from .profiles import judge_profile
 from .result import Result
-from .summary import BugSummary, ClusterSummary, Latency, ResultSummary, Summary
+from .summary import BaselineSummary, BugSummary, ClusterSummary, Latency, ResultSummary, Summary
 from .terminal import TerminalLine, closing_lines, verdict_lines
-from .verdict import Circumstances, concluded
+from .verdict import Circumstances, concluded, profile_verdict
+
+_NOT_REACHED = "the run ended first"
 
 
 class Reporter:
@@ -39,13 +38,16 @@ class Reporter:
         self._settings, self._folder = settings, Folder(settings.reports)
         chosen = config.getoption("allure_report_dir", None)
         self._alluredir = (config.invocation_params.dir / chosen).resolve() if chosen else None
+        self._allure_results = self._alluredir or self._folder.results.resolve()
+        path = settings.baseline
+        self._replaces_baseline = path and path.resolve() == self._folder.summary.resolve()
         self._started: datetime | None = None
         self._selected: dict[str, ResultSummary] = {}
         self._unselected: list[str | None] = []
         self._marks: dict[str, Sequence[Bug]] = {}
         self._results: dict[str, Result] = {}
         self._reruns: Counter[str] = Counter()
-        self._fatal: Result | None = None
+        self._code_of_stop: ExitCode | None = None
         self._circumstances = Circumstances()
         self._target: ClusterSummary | None = None
         self._rules = Rules.of()
@@ -68,9 +70,7 @@ class Reporter:
         for name, profile, slow, selected, bugs in tests:
             self._marks[name] = bugs
             if selected:
-                self._selected[name] = ResultSummary(
-                    "not run", profile, slow, "the run ended first"
-                )
+                self._selected[name] = ResultSummary("not run", profile, slow, _NOT_REACHED)
             elif self._settings.slow or not slow:
                 self._unselected.append(profile)
 
@@ -96,8 +96,9 @@ class Reporter:
         )
 
     def stopped_by(self, result: Result) -> None:
-        self._fatal = result
-        self._circumstances = self._circumstances._replace(stopped=result.headline)
+        failed = result.outcome == "failed"
+        self._code_of_stop = ExitCode.TESTS_FAILED if failed else ExitCode.INTERNAL_ERROR
+        self._circumstances = self._circumstances._replace(stopped=result.reason)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         name, result = report.nodeid, Result.of(report)
@@ -106,8 +107,8 @@ class Reporter:
             self._reruns[name] = attempt
             self._results.pop(name, None)
         if not result and report.failed and (planned := self._selected.get(name)):
-            # Only xdist reports without the judge: for a worker that crashed.
-            result = Result("error", str(report.longrepr), planned.profile, planned.slow)
+            # Only xdist reports without a result: for a worker that crashed.
+            result = Result("error", planned.profile, planned.slow, printable(report.longrepr))
         if result:
             earlier = self._results.get(name)
             self._results[name] = earlier.then(result) if earlier else result
@@ -123,7 +124,8 @@ class Reporter:
         gathered = self._gather(self._started, self._status(session))
         self._summary = concluded(gathered, self._circumstances)
         try:
-            self._write(self._summary)
+            complete_results(self._allure_results, self._summary)
+            self._folder.save(self._summary)
         except OSError as error:
             self._circumstances = self._circumstances._replace(unwritten=self._cannot_write(error))
             self._summary = concluded(gathered, self._circumstances)
@@ -148,12 +150,9 @@ class Reporter:
 
     def _status(self, session: pytest.Session) -> int:
         """pytest's exit code. xdist calls every early end an interruption, even that of `-x`."""
-        if self._fatal:
-            failed = self._fatal.outcome == "failed"
-            return ExitCode.TESTS_FAILED if failed else ExitCode.INTERNAL_ERROR
         enough = 0 < (session.config.getoption("maxfail") or 0) <= session.testsfailed
         stopped = enough and session.exitstatus == ExitCode.INTERRUPTED
-        return ExitCode.TESTS_FAILED if stopped else session.exitstatus
+        return self._code_of_stop or (ExitCode.TESTS_FAILED if stopped else session.exitstatus)
 
     def _gather(self, started: datetime, status: int) -> Summary:
         settings, results = self._settings, self._results
@@ -162,11 +161,12 @@ class Reporter:
         latency = Latency.of([seconds for each in results.values() for seconds in each.latencies])
         # A test that asks for its fixture at run time was not in the plan.
         late = {n: [*map(bug_of, r.bugs)] for n, r in results.items() if n not in self._marks}
-        bugs = judge_bugs(self._marks | late, tests, settings.bug)
+        bugs = bug_states(self._marks | late, tests, settings.bug)
         baseline = changes = None
-        if self._baseline and settings.baseline:
-            baseline = describe_baseline(settings.baseline, self._baseline, tests)
-            changes = compare(self._baseline, tests, latency, slow=settings.slow)
+        if old := self._baseline:
+            new = uncovered(tests, by=old.tests)
+            baseline = BaselineSummary(str(settings.baseline), old.started, old.target, new)
+            changes = compare(old, tests, latency, slow=settings.slow)
         return Summary(
             tool=f"pytest-quota {version('pytest-quota')}",
             started=started,
@@ -182,7 +182,7 @@ class Reporter:
             bugs=bugs,
             required=tuple(dict.fromkeys(settings.require)),
             profiles={
-                name: judge_profile(
+                name: profile_verdict(
                     [test for test in tests.values() if test.profile == name],
                     self._unselected.count(name),
                 )
@@ -203,30 +203,9 @@ class Reporter:
                     yield defect.id
 
     def _summary_of(self, name: str, result: Result) -> ResultSummary:
-        summary = ResultSummary(
-            result.outcome,
-            result.profile,
-            result.slow,
-            result.headline,
-            result.category,
-            result.defect,
-            result.stand_ins,
-            Latency.of(result.latencies),
-            dict(result.tolerances),
-            self._reruns[name],
-        )
-        is_beside = result.reason in self._not_in_release or summary.is_for_embedded_only
-        return replace(summary, applies=not is_beside)
-
-    @property
-    def _allure_results(self) -> Path:
-        return self._alluredir or self._folder.results.resolve()
-
-    def _write(self, summary: Summary) -> None:
-        text = summary.as_json()
-        complete_results(self._allure_results, summary)
-        write_whole(self._folder.summary, text)
-        history.remember(self._folder, summary, text)
+        applies = not (result.reason in self._not_in_release or result.is_for_embedded_only)
+        latency = Latency.of(result.latencies)
+        return replace(result, latency=latency, reruns=self._reruns[name], applies=applies)
 
     def _cannot_write(self, error: OSError) -> str:
         return f"cannot write the reports in {self._folder.path}: {error.strerror}"
@@ -237,17 +216,12 @@ class Reporter:
         yield TerminalLine(f"summary: {self._folder.summary}")
         old = self._baseline
         if old and self._replaces_baseline and (lost := uncovered(old.tests, by=summary.tests)):
-            kept = history.place_of(self._folder, old)
+            kept = self._folder.in_history(old)
             yield TerminalLine(
                 f"this summary replaces the baseline, but lacks {counted(lost, 'test')} that ran "
                 f"there; the old one is {kept if kept.exists() else self._folder.previous_summary}",
                 "yellow",
             )
-
-    @property
-    def _replaces_baseline(self) -> bool:
-        path = self._settings.baseline
-        return path is not None and path.resolve() == self._folder.summary.resolve()
 
     def _retire_the_last_run(self) -> None:
         path = self._settings.baseline

@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from math import ceil
 from pathlib import Path
 from typing import Literal
 
+from pydantic import TypeAdapter, ValidationError
+
 from ..errors import BadInput
 from ..text import printable
-from .result import DefectRef, Outcome
 
 VERSION = 1
+Outcome = Literal["passed", "failed", "error", "skipped", "known defect"]
 Conformance = Literal["conformant", "conformant with known defects", "partial", "failed"]
 Conclusion = Conformance | Literal["passed", "interrupted", "could not find out", "no test ran"]
 BugState = Literal["present", "absent", "not testable"]
@@ -70,6 +72,15 @@ class ClusterSummary:
 
 
 @dataclass(frozen=True)
+class DefectRef:
+    """A known defect, built in or a user's own."""
+
+    id: str
+    link: str
+    intermittent: bool
+
+
+@dataclass(frozen=True)
 class ResultSummary:
     """One test."""
 
@@ -91,6 +102,16 @@ class ResultSummary:
     @property
     def is_for_embedded_only(self) -> bool:
         return self.outcome == "skipped" and self.reason.startswith(_LACKS_OWN_PLANE)
+
+    @property
+    def shown_defect(self) -> DefectRef | None:
+        """Whether or not --quota-strict made it a failure."""
+        return None if self.outcome == "error" else self.defect
+
+    @property
+    def tested_stand_ins(self) -> list[str]:
+        """Those that replace the thing under test, which the node does not."""
+        return sorted(set(self.stand_ins) - {"node"})
 
     @property
     def ran(self) -> bool:
@@ -201,12 +222,11 @@ class Summary:
         return {name: profile for name, profile in self.profiles.items() if name in names}
 
     def as_json(self) -> str:
-        return json.dumps(asdict(self), indent=2, default=datetime.isoformat) + "\n"
+        content = TypeAdapter(Summary).dump_python(self)  # of a `Result`, only the fields above
+        return json.dumps(content, indent=2, default=datetime.isoformat) + "\n"
 
     @staticmethod
     def read(path: Path) -> Summary:
-        from pydantic import TypeAdapter, ValidationError  # slow to load, and most runs only write
-
         try:
             content = json.loads(path.read_bytes())
         except OSError as error:

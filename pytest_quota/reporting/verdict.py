@@ -1,24 +1,29 @@
-"""A run's one verdict: the page's headline, the terminal and the exit code all come from it."""
+"""Each profile's verdict and the run's, from which the headline and the exit code come."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from pytest import ExitCode
 
 from ..text import counted, listed
-from .profiles import NOT_SELECTED, TROUBLES
-from .result import under_test
-from .summary import STATES, Conclusion, Conformance, RunVerdict, Summary
-
-_WORST_FIRST: tuple[Conformance, ...] = (
-    "failed",
-    "partial",
-    "conformant with known defects",
-    "conformant",
+from .summary import (
+    STATES,
+    Conclusion,
+    Conformance,
+    ProfileSummary,
+    ResultSummary,
+    RunVerdict,
+    Summary,
 )
+
+NOT_SELECTED = "not selected"
+_MOSTLY_ABSENT = "skipped, which is most of the profile"
+_TROUBLES = {"failed": "failed", "error": "ended in an error", "not run": "did not run"}
+_WORST_FIRST = ("failed", "partial", "conformant with known defects", "conformant")
 _UNREMARKABLE = (ExitCode.OK, ExitCode.NO_TESTS_COLLECTED)
-_BAD = ("failed", "error")
 _ENDINGS = {
     "failed": "the run failed",
     "interrupted": "the run was interrupted",
@@ -38,10 +43,42 @@ class Circumstances(NamedTuple):
     """Why the reports could not be written."""
 
 
+def profile_verdict(tests: Sequence[ResultSummary], unselected: int) -> ProfileSummary:
+    """Only a test that ran against the real thing counts towards conformance."""
+    causes = Counter(_TROUBLES[test.outcome] for test in tests if test.outcome in _TROUBLES)
+    causes += Counter({NOT_SELECTED: unselected})
+    causes += Counter(sorted(gap for test in tests for gap in gaps(test)))
+    possible = [test for test in tests if not test.is_for_embedded_only] or tests
+    if 2 * (absent := sum(not test.applies for test in possible)) > len(possible):
+        causes[_MOSTLY_ABSENT] = absent
+    defects = sorted({test.defect.id for test in tests if test.defect})
+
+    verdict: Conformance = "conformant with known defects" if defects else "conformant"
+    if causes or not tests:
+        verdict = "failed" if causes["failed"] else "partial"
+    reasons = [f"{counted(count, 'test')} {cause}" for cause, count in causes.items()]
+    return ProfileSummary(
+        verdict,
+        tuple(reasons) if tests else ("no test selected",),
+        tuple(defects),
+        tuple(sorted({name for test in tests for name in test.stand_ins})),
+        unselected,
+    )
+
+
+def gaps(test: ResultSummary) -> Iterator[str]:
+    """Why a test says nothing about the real cluster, though nothing went wrong with it."""
+    if test.outcome == "skipped" and test.applies:
+        yield f"skipped: {test.reason}"
+    for name in test.tested_stand_ins:
+        yield f"used the stand-in for {name}"
+
+
 def concluded(summary: Summary, circumstances: Circumstances) -> Summary:
     """Takes a summary that has pytest's exit code, and gives one with the verdict and its code."""
     conclusion, code = _conclusion(summary, circumstances)
-    reasons = [*_troubles(summary, circumstances)]
+    troubles = [*_troubles(summary, circumstances)]
+    reasons = [reason for reason, _ in troubles]
     if code == ExitCode.OK:
         reasons = [*_achievements(summary), *reasons]
     elif code == ExitCode.NO_TESTS_COLLECTED:
@@ -49,23 +86,31 @@ def concluded(summary: Summary, circumstances: Circumstances) -> Summary:
     elif not reasons:
         reasons = [f"no quota test failed, but pytest ended with exit code {code}"]
     verdict = RunVerdict(conclusion, "; ".join([*reasons, *_caveats(summary)]))
-    summary = replace(summary, verdict=verdict, exit_code=int(code))
-    return replace(summary, headline=headline_of(summary))
+    results = [brief for _, brief in troubles if brief]
+    if code == ExitCode.OK:
+        results = ["no failures"]
+    elif not (results and conclusion == "failed"):
+        results.insert(0, _ENDINGS[conclusion])
+    return replace(
+        summary, verdict=verdict, exit_code=int(code), headline=_headline(summary, results)
+    )
 
 
-def verdict_of(summary: Summary) -> RunVerdict:
-    """The first release stored none."""
-    return summary.verdict or verdict_of(concluded(summary, Circumstances()))
+def read_concluded(path: Path) -> Summary:
+    """With a verdict and a headline, which the first releases did not store."""
+    stored = Summary.read(path)
+    again = concluded(stored, Circumstances())
+    return replace(
+        stored, verdict=stored.verdict or again.verdict, headline=stored.headline or again.headline
+    )
 
 
-def headline_of(summary: Summary) -> str:
+def _headline(summary: Summary, results: Sequence[str]) -> str:
     """The result, then the bugs, and then how much was tested."""
-    tests = summary.tests.values()
-    sentences = [*_results(summary)]
+    tests, sentences = summary.tests.values(), [*results]
     if present := sum(bug.state == "present" for bug in summary.bugs.values()):
-        sentences.append(
-            f"{counted(present, 'known bug')} {'are' if present > 1 else 'is'} present"
-        )
+        verb = "are" if present > 1 else "is"
+        sentences.append(f"{counted(present, 'known bug')} {verb} present")
     sentences += (
         f"Bug {name} is {STATES[bug.state]}"
         for name, bug in summary.bugs.items()
@@ -74,21 +119,9 @@ def headline_of(summary: Summary) -> str:
     unselected = summary.unselected or sum(each.unselected for each in summary.profiles.values())
     ran, total = sum(test.ran for test in tests), len(tests) + unselected
     sentences.append(f"{ran:,} of {counted(total, 'test')} ran")
-    if imitated := sum(test.ran and bool(under_test(test.stand_ins)) for test in tests):
+    if imitated := sum(test.ran and bool(test.tested_stand_ins) for test in tests):
         sentences.append(f"{imitated:,} of them used a stand-in")
     return " ".join(f"{each[0].upper()}{each[1:]}." for each in sentences)
-
-
-def _results(summary: Summary) -> list[str]:
-    conclusion, outcomes = verdict_of(summary).conclusion, summary.outcomes
-    if summary.exit_code == ExitCode.OK:
-        return ["no failures"]
-    found = [f"{counted(outcomes[o], 'test')} {TROUBLES[o]}" for o in _BAD if outcomes[o]]
-    found += _too_often(summary)
-    if summary.regressions:
-        found.append(f"{counted(len(summary.regressions), 'regression')} against the baseline")
-    found += (f"the required profile {name} does not conform" for name in _unmet(summary))
-    return found if found and conclusion == "failed" else [_ENDINGS[conclusion], *found]
 
 
 def _conclusion(summary: Summary, circumstances: Circumstances) -> tuple[Conclusion, int]:
@@ -119,28 +152,29 @@ def _unmet(summary: Summary) -> list[str]:
     return [name for name in summary.required if not summary.profiles[name].conforms]
 
 
-def _troubles(summary: Summary, circumstances: Circumstances) -> Iterator[str]:
-    for outcome, words in TROUBLES.items():
+def _troubles(summary: Summary, circumstances: Circumstances) -> Iterator[tuple[str, str]]:
+    """Each as the verdict's reason says it and, if it belongs there, as the headline does."""
+    for outcome, words in _TROUBLES.items():
         if count := summary.outcomes[outcome]:
-            yield f"{count:,} of {counted(len(summary.tests), 'test')} {words}"
-    yield from _too_often(summary)
+            brief = "" if outcome == "not run" else f"{counted(count, 'test')} {words}"
+            yield f"{count:,} of {counted(len(summary.tests), 'test')} {words}", brief
+    for sort, (excused, made) in summary.too_often.items():
+        text = f"'{sort}' needed a tolerance {excused:,} times in {made:,}, too often for chance"
+        yield text, text
     if circumstances.others_failed:
-        yield "a test that uses no cluster failed"
+        yield "a test that uses no cluster failed", ""
     if summary.regressions:
-        yield f"{counted(len(summary.regressions), 'regression')} against the baseline"
+        text = f"{counted(len(summary.regressions), 'regression')} against the baseline"
+        yield text, text
     for name in _unmet(summary):
         verdict = summary.profiles[name].verdict
         why = _shortfalls(summary, [name]) if verdict == "partial" else ""
-        yield f"{name} is required, and its verdict is {verdict}{why}"
+        brief = f"the required profile {name} does not conform"
+        yield f"{name} is required, and its verdict is {verdict}{why}", brief
     if circumstances.stopped:
-        yield f"the run was stopped: {circumstances.stopped}"
+        yield f"the run was stopped: {circumstances.stopped}", ""
     if circumstances.unwritten:
-        yield circumstances.unwritten
-
-
-def _too_often(summary: Summary) -> Iterator[str]:
-    for sort, (excused, made) in summary.too_often.items():
-        yield f"'{sort}' needed a tolerance {excused:,} times in {made:,}, too often for chance"
+        yield circumstances.unwritten, ""
 
 
 def _achievements(summary: Summary) -> Iterator[str]:
@@ -166,7 +200,7 @@ def _shortfalls(summary: Summary, profiles: Sequence[str]) -> str:
     counts = {
         NOT_SELECTED: sum(summary.profiles[name].unselected for name in profiles),
         "skipped": sum(test.outcome == "skipped" for test in tests),
-        "on a stand-in": sum(bool(under_test(test.stand_ins)) for test in tests),
+        "on a stand-in": sum(bool(test.tested_stand_ins) for test in tests),
     }
     found = [f"{counted(count, 'test')} {what}" for what, count in counts.items() if count]
     return f", with {listed(found)}" if found else ""

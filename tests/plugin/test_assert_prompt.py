@@ -22,6 +22,6 @@ def test_it(quota_namespace, _quota_test):
 
 def test_it_goes_by_the_median_and_leaves_the_namespace_as_it_was(pytester, context):
     pytester.makepyfile(test_it=TESTS)
-    result = pytester.runpytest_subprocess("--kube-context", context)
+    result = pytester.runpytest_subprocess("--kube-context", context, "--quota-refresh-budget=90")
     result.assert_outcomes(passed=1)
-    result.stdout.fnmatch_lines(["slowest sorts, by median: *"])
+    result.stdout.fnmatch_lines(["slowest actions, by median: *"])

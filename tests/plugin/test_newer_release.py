@@ -28,7 +28,7 @@ def test_only_a_real_difference_is_red(plane, tmp_path):
             rig.shift_usage(request.namespace, "services.nodeports", -2)
             return response
 
-        options = ("-p", "hiding", "--quota-timeout=3")
+        options = ("-p", "hiding")
         where = {"connection": rig.connect(tmp_path), "PYTHONPATH": str(tmp_path)}
         result = run(tmp_path, AGREES, UNKNOWN, DIFFERS, FIXED, *options, **where)
     tests = json.loads((tmp_path / "reports" / "summary.json").read_text())["tests"]

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import pytest
 
-from pytest_quota.reporting import history
 from pytest_quota.reporting.folder import Folder
 from pytest_quota.reporting.summary import ResultSummary, Summary
 from tests.released import STORED
@@ -45,14 +44,8 @@ def mixed(tmp_path_factory):
     before = replace(Summary.read(SAMPLE), tests=passed)
     (project / "before.json").write_text(before.as_json())
     (project / "reports").mkdir()
-    history.remember(Folder(project / "reports"), before, before.as_json())
-    options = (
-        "-v",
-        "-n2",
-        "--quota-timeout=3",
-        "--junitxml=reports/j.xml",
-        "--quota-baseline=before.json",
-    )
+    Folder(project / "reports").save(before)
+    options = ("-v", "-n2", "--junitxml=reports/j.xml", "--quota-baseline=before.json")
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *options],
         cwd=project,

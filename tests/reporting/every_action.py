@@ -38,10 +38,11 @@ def test_writes(quota_namespace):
 
 
 def test_stuck_pod(quota_namespace):
-    quota_namespace.create(resource_quota({"pods": "1"}, name="stuck"))
+    quota = quota_namespace.create(resource_quota({"pods": "1"}, name="stuck"))
     stuck = quota_namespace.create(pod(nodeName=f"absent-{quota_namespace.name}"))
-    quota_namespace.delete(stuck, grace_seconds=3)
-    quota_namespace.assert_stable(seconds=4)
+    quota_namespace.delete(stuck, grace_seconds=3600)
+    quota_namespace.assert_stable(seconds=1)
+    quota_namespace.assert_used(quota, {"pods": 0})
 
 
 def test_own_assertion(quota_namespace):

@@ -3,10 +3,8 @@
 from dataclasses import replace
 
 from pytest_quota.config.options import PROFILES
-from pytest_quota.reporting.profiles import judge_profile
-from pytest_quota.reporting.result import DefectRef
-from pytest_quota.reporting.summary import ResultSummary, Summary
-from pytest_quota.reporting.verdict import Circumstances, concluded
+from pytest_quota.reporting.summary import DefectRef, ResultSummary, Summary
+from pytest_quota.reporting.verdict import Circumstances, concluded, profile_verdict
 
 from .conftest import SAMPLE
 
@@ -22,7 +20,7 @@ def result(outcome, profile="core", **fields):
 def summary_of(*results, code=0, circumstances=None, **fields):
     tests = {f"test_a.py::test_{number}": each for number, each in enumerate(results)}
     profiles = {
-        name: judge_profile([each for each in results if each.profile == name], 0)
+        name: profile_verdict([each for each in results if each.profile == name], 0)
         for name in PROFILES
     }
     fields = {"tests": tests, "profiles": profiles, "changes": None, "exit_code": code} | fields

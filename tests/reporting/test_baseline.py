@@ -8,8 +8,7 @@ import pytest
 
 from pytest_quota.errors import BadInput
 from pytest_quota.reporting.baseline import compare, read_baseline
-from pytest_quota.reporting.result import DefectRef
-from pytest_quota.reporting.summary import Latency, ResultSummary, Summary
+from pytest_quota.reporting.summary import DefectRef, Latency, ResultSummary, Summary
 
 from .conftest import SAMPLE
 

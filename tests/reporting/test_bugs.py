@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 
 from pytest_quota.model.defects import Defect
-from pytest_quota.reporting.bug_states import judge_bugs
-from pytest_quota.reporting.bugs import FOUNDING, bug_of
-from pytest_quota.reporting.result import DefectRef
-from pytest_quota.reporting.summary import ResultSummary
+from pytest_quota.reporting.bug_states import bug_states
+from pytest_quota.reporting.bugs import REPORTED, bug_of
+from pytest_quota.reporting.summary import DefectRef, ResultSummary
 from tests.mutants import MUTANTS
 from tests.mutants.rig import Rig
 from tests.rigs.runs import run
@@ -45,26 +44,26 @@ WAIVED = ResultSummary("known defect", defect=DefectRef("OPS-1", "https://exampl
 )
 def test_states(replay, other, state, reason):
     tests = {name: test for name, test in {REPLAY: replay, OTHER: other}.items() if test}
-    bug = judge_bugs(dict.fromkeys((REPLAY, OTHER), (bug_of("1359699"),)), tests, ())["1359699"]
+    bug = bug_states(dict.fromkeys((REPLAY, OTHER), (bug_of("1359699"),)), tests, ())["1359699"]
     assert bug.state == state
     assert reason in bug.reason
 
 
 def test_a_pass_does_not_clear_a_defect_that_shows_by_chance():
     marks = {OTHER: [bug_of(RACE.value.link)]}
-    assert judge_bugs(marks, {OTHER: PASSED}, ())[RACE.id].state == "not testable"
-    assert judge_bugs(marks, {OTHER: RACED}, ["123434"])["123434"].state == "present"
+    assert bug_states(marks, {OTHER: PASSED}, ())[RACE.id].state == "not testable"
+    assert bug_states(marks, {OTHER: RACED}, ["123434"])["123434"].state == "present"
 
 
 def test_two_trackers_may_share_a_number():
     marks = {REPLAY: [bug_of("https://a.example/7")], OTHER: [bug_of("https://b.example/7")]}
-    bugs = judge_bugs(marks, {REPLAY: PASSED, OTHER: FAILED}, ["7"])
+    bugs = bug_states(marks, {REPLAY: PASSED, OTHER: FAILED}, ["7"])
     states = {name: bug.state for name, bug in bugs.items()}
     assert states == {"7": "absent", "https://b.example/7": "present"}
 
 
-def test_the_manual_tells_each_founding_bug():
-    assert [bug.id for bug in FOUNDING if bug.story not in MANUAL] == []
+def test_the_manual_tells_each_reported_bug():
+    assert [bug.id for bug in REPORTED if bug.story not in MANUAL] == []
 
 
 def test_the_manuals_example(tmp_path):

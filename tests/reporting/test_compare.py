@@ -8,7 +8,6 @@ from datetime import timedelta
 import pytest
 
 from pytest_quota.commands.main import main
-from pytest_quota.reporting import history
 from pytest_quota.reporting.folder import Folder
 
 from .conftest import SAMPLE, summary_in
@@ -65,20 +64,17 @@ def test_what_cannot_be_compared_is_refused(tmp_path, capsys, content, cause):
     assert cause in capsys.readouterr().err
 
 
-def test_the_history_is_bounded_and_outlives_a_damaged_file(tmp_path):
+def test_the_history_is_bounded_and_leaves_other_files(tmp_path):
     folder, first = Folder(tmp_path), summary_of(result("passed"))
     folder.history.mkdir()
     (theirs := folder.history / "summary-mine.json").write_text("mine")
     runs = [replace(first, started=first.started + timedelta(hours=n)) for n in range(25)]
     for run in runs:
-        history.remember(folder, run, run.as_json())
-    assert len(list(folder.history.iterdir())) == history.KEPT + 1
+        folder.save(run)
+    assert len(list(folder.history.iterdir())) == 20 + 1
     assert theirs.exists()
 
-    history.place_of(folder, runs[5]).write_text("{")
-    earlier, (problem,) = history.earlier_runs(folder, runs[-1])
-    assert earlier == runs[23:5:-1]
-    assert "not valid JSON" in problem
+    assert folder.earlier_than(runs[-1]) == [folder.in_history(run) for run in runs[23:4:-1]]
 
 
 def test_a_baseline_that_shrinks_says_so_then_and_afterwards(pytester, context):

@@ -189,6 +189,13 @@ def test_the_page_stands_alone(file):
     assert not re.search(r"""(src|(?<!<a )href)=["'](?!data:|#)""", html)
 
 
+def test_a_damaged_summary_is_left_out_of_the_history(file, tmp_path, capsys):
+    reports = shutil.copytree(file.parent, tmp_path / "reports")
+    min((reports / "history").iterdir()).write_text("{")
+    assert main(["report", "--quota-reports", str(reports)]) == 0
+    assert re.search("left out of the history: .* is not valid JSON", capsys.readouterr().err)
+
+
 def test_no_page_replaces_a_strangers_or_hides_lost_results(file, tmp_path, capsys):
     reports = shutil.copytree(file.parent, tmp_path / "reports")
     results = (reports / "allure-results").glob("*-result.json")

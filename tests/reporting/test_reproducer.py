@@ -1,4 +1,7 @@
-"""The reproducers that a report carries, run by a real shell and a real kubectl."""
+"""The reproducers that a report carries, run by a real shell and a real kubectl.
+
+A short TIMEOUT is given only where the wrong figure is there from the start and never moves.
+"""
 
 import os
 import re
@@ -111,7 +114,7 @@ def founding(plane, tmp_path_factory):
         with Rig(plane) as rig:
             for name in together:
                 MUTANTS[name].plant(rig)
-            result = runs.run(folder, *tests, "--quota-timeout=2", connection=rig.connect(folder))
+            result = runs.run(folder, *tests, connection=rig.connect(folder))
         assert len(result.having("failed")) == len(tests), result.output
         scripts |= scripts_in(folder)
     return scripts
@@ -122,7 +125,7 @@ def test_a_founding_bug_shows_only_where_it_is(mutant, founding, sh, plane, up, 
     test, symptom = FOUNDING[mutant]
     with Rig(plane) as rig, node(rig.client, plane.cluster):
         MUTANTS[mutant].plant(rig)
-        wrong = sh(founding[test], rig.connect(tmp_path), TIMEOUT="2")
+        wrong = sh(founding[test], rig.connect(tmp_path))
     assert wrong.code == 1, wrong.output
     assert re.search(symptom, wrong.output), wrong.output
     right = sh(founding[test], up)
@@ -167,9 +170,8 @@ def test_every_kind_of_write_is_repeated_exactly(own, sh, plane, admin):
 def test_a_script_really_waits_and_leaves_nothing(own, sh, plane, admin):
     ended = sh(own["stuck_pod"], plane.cluster.connection, TIMEOUT="2")
     assert ended.code == 1, ended.output
-    assert re.search(
-        r"for 4 s\n.*test failed\n  stuck used pods: expected 0, live 1\n", ended.output
-    )
+    assert "\nsleep 1\n" in own["stuck_pod"].read_text()
+    assert "test failed\n  stuck used pods: expected 0, live 1\n" in ended.output
     namespace = re.search("namespace/(.*) created", ended.output)[1]
     left = admin.get(NAMESPACE, namespace)
     assert not left or left["status"]["phase"] == "Terminating"

@@ -5,9 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pytest_quota.reporting.profiles import judge_profile
-from pytest_quota.reporting.result import DefectRef
-from pytest_quota.reporting.summary import Latency, ResultSummary
+from pytest_quota.reporting.summary import DefectRef, Latency, ResultSummary
+from pytest_quota.reporting.verdict import profile_verdict
 
 from .conftest import summary_in
 
@@ -115,7 +114,7 @@ def test_a_stand_in_is_labelled_in_the_terminal_and_in_junit(mixed):
     ],
 )
 def test_verdicts(tests, unselected, verdict):
-    assert judge_profile(tests, unselected).verdict == verdict
+    assert profile_verdict(tests, unselected).verdict == verdict
 
 
 def test_percentiles_are_by_nearest_rank():
@@ -127,5 +126,5 @@ def test_percentiles_are_by_nearest_rank():
 def test_tests_that_start_their_own_control_plane_leave_another_cluster_conformant():
     why = "the cluster lacks private-control-plane: it is not embedded"
     private = ResultSummary("skipped", reason=why, applies=False)
-    assert judge_profile([PASSED, private, private], 0).verdict == "conformant"
-    assert judge_profile([private], 0).verdict == "partial"
+    assert profile_verdict([PASSED, private, private], 0).verdict == "conformant"
+    assert profile_verdict([private], 0).verdict == "partial"

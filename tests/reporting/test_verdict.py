@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from pytest_quota.reporting.summary import Change, Summary
+from pytest_quota.reporting.summary import Change
 from pytest_quota.reporting.terminal import closing_lines, verdict_lines
-from pytest_quota.reporting.verdict import Circumstances, verdict_of
+from pytest_quota.reporting.verdict import Circumstances, read_concluded
 from tests.rigs.runs import finish, read_until, start
 
 from .conftest import SAMPLE, results_in, summary_in
@@ -73,7 +73,7 @@ def test_your_own_tests_never_pass_plainly_with_a_defect_or_a_stand_in():
 
 
 def test_a_summary_of_the_first_release_gets_a_verdict():
-    assert str(verdict_of(Summary.read(SAMPLE))).startswith("failed (1 of 3 tests failed; 1 regr")
+    assert str(read_concluded(SAMPLE).verdict).startswith("failed (1 of 3 tests failed; 1 regr")
 
 
 def test_a_cause_that_skips_many_tests_is_named_once():

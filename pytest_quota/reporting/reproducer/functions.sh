@@ -5,7 +5,9 @@ context=$1
 : "${TIMEOUT:=15}" "${POD_TIMEOUT:=180}"
 run=$(od -An -N4 -tx1 /dev/urandom | tr -d ' \n')
 work=$(mktemp -d) || exit 3
-watches='' racers='' others='' writes=0 judged=''
+watches='' followed='' racers='' others='' writes=0 judged=''
+# A short TIMEOUT is for the step that failed. The way there waits for what it needs.
+limit=$((TIMEOUT > 15 ? TIMEOUT : 15))
 : >"$work/made"
 
 say() { printf '\n%s\n' "$1"; }
@@ -15,7 +17,7 @@ kube() { kubectl --context "$context" "$@"; }
 must() { kube "$@" || unknown "kubectl failed"; }
 
 # Until `judge` is called, the script is only on its way to the step that failed.
-judge() { judged=yes; echo "  this is where the test failed"; }
+judge() { judged=yes limit=$TIMEOUT; echo "  this is where the test failed"; }
 differs() {
   [ -n "$judged" ] || unknown "on the way to the step that failed, $1"
   printf '\nThe cluster differs: %s.\n' "$1" >&2
@@ -45,7 +47,7 @@ eventually() {
   since=$began
   while :; do
     "$@" >"$work/look"
-    result=$? now=$(date +%s) patience=$TIMEOUT
+    result=$? now=$(date +%s) patience=$limit
     [ $result = 0 ] && return 0
     [ $result = 2 ] && patience=$POD_TIMEOUT
     [ "$(cat "$work/look")" = "$last" ] || since=$now last=$(cat "$work/look")
@@ -206,7 +208,7 @@ expect_figures() {
 # On the way, any help will do. A healthy cluster can miscount until its next recount.
 settle() {
   cat >"$work/expected"
-  (TIMEOUT=2; eventually figures_agree "$@") && return
+  (limit=2; eventually figures_agree "$@") && return
   echo "  forcing a recount"
   recount "$@"
   insist "status is not what was expected" figures_agree "$@"
@@ -235,14 +237,21 @@ follow() {
   for quota; do
     log=$work/revisions.${quota#/}
     kubectl --context "$context" get clusterresourcequota "--field-selector=metadata.name=${quota#/}" \
-      --watch -o "go-template=$FIGURES" >"$log" &
-    watches="$watches $!"
-    (TIMEOUT=5; eventually test -s "$log")
+      --watch -v=6 -o "go-template=$FIGURES" >"$log" 2>"$log.requests" &
+    watches="$watches $!" followed="$followed $quota"
+    (limit=$POD_TIMEOUT; eventually grep -qs watch=true "$log.requests") ||
+      unknown "the watch did not start"
   done
 }
+watch_is_current() {
+  read_figures "$1"
+  [ -s "$log" ] && tail -n $(($(wc -l <"$work/live"))) "$log" | cmp -s - "$work/live"
+}
 expect_balance() {
-  for log in "$work"/revisions.*; do
-    [ -s "$log" ] || unknown "the watch showed nothing"
+  for followed_quota in $followed; do
+    log=$work/revisions.${followed_quota#/}
+    (limit=$POD_TIMEOUT; eventually watch_is_current "$followed_quota") ||
+      unknown "the watch fell behind"
     awk "$QUANTITIES"'
       $2 == "total" && $3 == "used" { total[$4] = value($5); sum[$4] += 0 }
       $2 == "in" && $4 == "used" { sum[$5] += value($6) }
@@ -259,7 +268,7 @@ expect_balance() {
 # The quota controller looks for new kinds every 30 seconds, and counts one only at a recount.
 await_counted() {
   must -n "$home" create quota probe "--hard=$1=1" >/dev/null
-  (TIMEOUT=$((TIMEOUT + 35)); eventually is_counted "$1") || differs "no quota counts the new kind"
+  (limit=$((limit + 35)); eventually is_counted "$1") || differs "no quota counts the new kind"
   on_quota delete "$home/probe" >/dev/null
 }
 is_counted() {
