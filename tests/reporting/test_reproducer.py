@@ -12,7 +12,8 @@ from typing import NamedTuple
 import pytest
 
 from pytest_quota.clusters import conda
-from pytest_quota.clusters.binaries import DEFAULT_VERSION
+from pytest_quota.clusters.binaries import DEFAULT_VERSION, control_plane_programs
+from pytest_quota.clusters.embedded import control_plane
 from pytest_quota.harness.record import Record, action
 from pytest_quota.kube.connection import Connection
 from pytest_quota.manifests import resource_quota
@@ -132,8 +133,16 @@ def test_a_founding_bug_shows_only_where_it_is(mutant, founding, sh, plane, up, 
     assert right.code == 0, right.output
 
 
-def test_the_manuals_example(sh, plane, tmp_path):
-    manual, connection = (HERE.parents[1] / "docs/reports.md").read_text(), plane.cluster.connection
+@pytest.fixture
+def without_resync():
+    """The periodic recount would mend a leak, if it came while the script looks at it."""
+    flags = ["--resource-quota-sync-period=24h"]
+    with control_plane(control_plane_programs(), controllers=flags) as started:
+        yield started.cluster.connection
+
+
+def test_the_manuals_example(sh, without_resync, tmp_path):
+    manual, connection = (HERE.parents[1] / "docs/reports.md").read_text(), without_resync
     arguments = re.search(r"^\$ pytest-quota run (.*)", manual, re.M)[1].split()
     assert runs.run(tmp_path, *arguments, connection=connection).code == 1
     (file,) = scripts_in(tmp_path).values()
