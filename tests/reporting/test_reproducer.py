@@ -54,6 +54,17 @@ FOUNDING = {
     ),
 }
 
+REFUSAL_AT_THE_END = """
+import pytest
+from pytest_quota import Refused
+from pytest_quota.manifests import pod, resource_quota
+
+def test_it(quota_namespace):
+    quota_namespace.create(resource_quota({"pods": "0"}, name="late"))
+    with pytest.raises(Refused):
+        quota_namespace.create(pod())
+"""
+
 
 class Ended(NamedTuple):
     code: int
@@ -219,3 +230,29 @@ def test_a_namespace_that_the_user_lent_is_left_alone(sh, plane, tmp_path):
     ended = sh(file, plane.cluster.connection)
     assert "resourcequota/q created" in ended.output
     assert "lent" not in ended.output
+
+
+def test_a_refusal_whose_charge_showed_only_in_the_next_step_is_repeated(plane, sh, tmp_path):
+    """The proxy charges when the test's closing recount comes, and for the script at once."""
+    (tmp_path / "test_late.py").write_text(REFUSAL_AT_THE_END)
+    with Rig(plane) as rig:
+
+        @rig.on("PATCH", "resourcequotas")
+        def _(request, forward):
+            if request.name == "late":
+                rig.shift_usage(request.namespace, "pods", +1)
+            return forward(request)
+
+        runs.run(tmp_path, "test_late.py", "--quota-timeout=2", connection=rig.connect(tmp_path))
+    (file,) = scripts_in(tmp_path).values()
+    with Rig(plane) as rig:
+
+        @rig.on("POST", "pods")
+        def _(request, forward):
+            response = forward(request)
+            rig.shift_usage(request.namespace, "pods", not request.dry_run)
+            return response
+
+        ended = sh(file, rig.connect(tmp_path), TIMEOUT="2")
+    assert ended.code == 1, ended.output
+    assert "late used pods: expected 0, live 1" in ended.output

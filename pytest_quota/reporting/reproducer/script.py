@@ -7,6 +7,7 @@ while, so a script that misses on its way has found out nothing.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.resources import files
+from itertools import takewhile
 from shlex import quote
 
 from ...errors import Disagreement, KnownDefect, Refused
@@ -79,12 +80,26 @@ def _blocks(record: Record, error: BaseException | None, shell: Shell) -> Iterat
             judge = _judge_figures if error.differences else _judge_action
             yield [say, *judge(replace(record, steps=steps), error, shell)]
             return
-        if step.dry_run or isinstance(step.error, Refused) or step.verb == "recount":
-            continue  # it changed nothing
+        if step.verb == "recount":
+            continue
+        if _stores_nothing(step):
+            # A charge that it should not have left may show only in the step that failed.
+            following = takewhile(lambda each: each.error is not error, record.steps[count:])
+            if (
+                isinstance(error, _Failure)
+                and error.differences
+                and all(map(_stores_nothing, following))
+            ):
+                yield [say, *_action(steps, shell)]
+            continue
         yield [say, *_action(steps, shell), _settle(steps, shell)]
         if step.verb == "race" and not writes.has_one_result(step):
             break
     yield [_UNCHECKED]
+
+
+def _stores_nothing(step: Step) -> bool:
+    return step.dry_run or isinstance(step.error, Refused)
 
 
 def _action(steps: Sequence[Step], shell: Shell) -> Iterator[str]:
