@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from ..audit import audit_cluster
 from ..config.settings import OPTIONS
 from ..errors import BadInput
-from .common import TROUBLE, add_options, add_output_option, show
+from .common import TROUBLE, add_options, add_output_option, add_release_option, show
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     reach = parser.add_mutually_exclusive_group()
     reach.add_argument("-n", "--namespace", help="audit this namespace")
     reach.add_argument("-A", "--all-namespaces", action="store_true", help="audit every namespace")
-    add_options(parser, "kube_version", help="the release that a dump is from, such as 1.32")
+    add_release_option(parser, "the release that a dump is from, such as 1.32")
     parser.add_argument(
         "--strict",
         action="store_true",

@@ -10,7 +10,7 @@ from ..check.formats import FORMATS
 from ..check.options import TOOLS, Options
 from ..model.release import NEWEST_RUN
 from ..policy import PolicyResult, check_policy
-from .common import TROUBLE, add_options, add_output_option, show
+from .common import TROUBLE, add_options, add_output_option, add_release_option, show
 
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--policy", action="store_true", help="judge the quotas and LimitRanges by themselves")
     add("-A", "--all-namespaces", action="store_true", help="in each namespace that has a policy")
     add("-n", "--namespace", help="of objects that name none (default: as kubectl)")
-    add_options(parser, "kube_version", help=f"the release to predict (default: {NEWEST_RUN})")
+    add_release_option(parser, f"the release to predict (default: {NEWEST_RUN})")
     add_options(parser, "kube_context", help="start from this cluster's quotas and objects")
     add_options(parser, "kubeconfig")
     add("--from", dest="dumps", metavar="PATH", help="start from this dump of one", **_REPEATED)

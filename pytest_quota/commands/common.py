@@ -27,6 +27,17 @@ def add_options(parser: ArgumentParser, *names: str, **changes: Any) -> None:
         parser.add_argument(OPTIONS[name].flag, **arguments)
 
 
+def add_release_option(parser: ArgumentParser, text: str) -> None:
+    """For the commands that start no cluster. Users' CI jobs spell it without the prefix too."""
+    parser.add_argument(
+        OPTIONS["kube_version"].flag,
+        "--kube-version",
+        dest="kube_version",
+        metavar="VERSION",
+        help=text,
+    )
+
+
 def settings_in(arguments: Namespace) -> Settings:
     given = {each.name: getattr(arguments, each.name, None) for each in fields(Settings)}
     return Settings(**{name: value for name, value in given.items() if value is not None})

@@ -1,7 +1,6 @@
 """What commit 650bd9c released, and every later release must keep.
 
-Add to these tests and samples when a release adds to the public surface. Edit one only for
-a change that CHANGELOG.md lists as an upgrade step.
+Add to these tests and samples when a release adds to the public surface. Never edit or remove.
 """
 
 from pathlib import Path

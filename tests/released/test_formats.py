@@ -56,6 +56,6 @@ def test_waivers_open_whole():
 @pytest.mark.parametrize("command", ["check check-input.yaml", "audit --from audit-input.yaml"])
 def test_the_json_of_a_command_keeps_its_fields(command, capsys, monkeypatch):
     monkeypatch.chdir(STORED)
-    assert main([*command.split(), "--quota-kube-version", "1.34", "-o", "json"]) == 1
+    assert main([*command.split(), "--kube-version", "1.34", "-o", "json"]) == 1
     stored = json.loads((STORED / f"{command.split()[0]}.json").read_text())
     assert lost(stored, json.loads(capsys.readouterr().out), free=MAY_IMPROVE) == []

@@ -31,9 +31,8 @@ CALLS = {
     "audit_cluster": "kube_context=None *namespace=None *dump=() *kube_version=None",
 }
 COMMANDS = {
-    "check": "-n --namespace --quota-kube-version --kube-context --nodes --in-order -o --output",
-    "audit": "--kube-context --from -n --namespace -A --all-namespaces --quota-kube-version "
-    "-o --output",
+    "check": "-n --namespace --kube-version --kube-context --nodes --in-order -o --output",
+    "audit": "--kube-context --from -n --namespace -A --all-namespaces --kube-version -o --output",
     "explore": "--seed --steps --save-in --replay --kube-context --quota-cluster --kind-image "
     "--quota-kube-version --quota-binaries --quota-timeout",
     "up": "--quota-kube-version --quota-binaries",
