@@ -75,7 +75,8 @@ class Race:
         try:
             return self.run_once()
         finally:
-            if _has_lost_a_charge(driver, before) and not (self._deletes or driver.settler.cluster):
+            is_repeatable = self._creates and not (self._deletes or driver.settler.cluster)
+            if is_repeatable and _has_lost_a_charge(driver, before):
                 with suppress(Lacking):  # a run in one namespace has no other
                     self._control(driver, state)
 

@@ -42,6 +42,11 @@ def test_every_resize_is_lost(under):
     stored = namespace.create(pod(requests={"cpu": "1"}))
     namespace.patch(stored, resized(stored, "app-0", {"cpu": "2"}), subresource="resize")
 
+def test_a_racing_resize_is_lost(under):
+    namespace = under("loses-resizes", cpu=9)
+    stored = namespace.create(pod(requests={"cpu": "1"}))
+    namespace.race(patches=[(stored, resized(stored, "app-0", {"cpu": "2"}), "resize")])
+
 def test_the_filling_charge_is_lost(under):
     namespace = under("never-fills", pods=2)
     namespace.create(pod())
@@ -153,6 +158,7 @@ def summary(folder):
         ("999_during_an_edit", "failed", "999"),
         ("999_during_a_delete", "failed", "999"),
         ("every_resize_is_lost", "failed", "'patch Pod/resize' needed lost-charge 4 times"),
+        ("a_racing_resize_is_lost", "passed", "'lost-charge': 1"),
         ("the_filling_charge_is_lost", "failed", "'create Pod' needed lost-charge 4 times"),
         ("the_periodic_recount_comes_just_before_a_create", "passed", "'lost-charge': 1"),
         ("a_refusal_is_charged_after_its_answer", "failed", "services"),
