@@ -14,6 +14,11 @@ as long again before it lists when it cannot resume. Until then they count from 
 """
 
 
+def time_to_reconnect(transport: Transport) -> float:
+    """What the controllers have left of that. It is negative if the server has not been away."""
+    return transport.recovered_at + _RECONNECTION - monotonic()
+
+
 class Wait:
     """Iterate to look: at once, whenever `changed` is set, and a last time at the deadline.
 
@@ -49,8 +54,7 @@ class Wait:
 
     @property
     def remaining(self) -> float:
-        reconnecting = self._transport.recovered_at + _RECONNECTION - monotonic()
-        return max(self.seconds - self.elapsed, reconnecting)
+        return max(self.seconds - self.elapsed, time_to_reconnect(self._transport))
 
     def __iter__(self) -> Iterator[bool]:
         """Yields whether this look follows a pause in which nothing changed."""

@@ -42,10 +42,10 @@ def test_every_resize_is_lost(under):
     stored = namespace.create(pod(requests={"cpu": "1"}))
     namespace.patch(stored, resized(stored, "app-0", {"cpu": "2"}), subresource="resize")
 
-def test_a_racing_resize_is_lost(under):
-    namespace = under("loses-resizes", cpu=9)
-    stored = namespace.create(pod(requests={"cpu": "1"}))
-    namespace.race(patches=[(stored, resized(stored, "app-0", {"cpu": "2"}), "resize")])
+def test_a_charge_is_lost_during_a_race_without_creates(under):
+    namespace = under("healthy", pods=9)
+    namespace.create(pod())
+    namespace.race(dry_runs=[pod(name="loses-a-charge")])
 
 def test_the_filling_charge_is_lost(under):
     namespace = under("never-fills", pods=2)
@@ -105,7 +105,8 @@ def plant(rig):
         fault, place = name_of(quota_of(request)), request.namespace
         seen[fault, request.method] += 1
         count = seen[fault, request.method]
-        if (fault, request.method, count) == ("recounted-once", "POST", 2):
+        is_asked = name_of(request.body or {}) == "loses-a-charge"
+        if is_asked or (fault, request.method, count) == ("recounted-once", "POST", 2):
             rig.shift_usage(place, "pods", -1)
         if fault == "blinks" and request.method != "POST":
             for by in (998, -998):
@@ -158,7 +159,7 @@ def summary(folder):
         ("999_during_an_edit", "failed", "999"),
         ("999_during_a_delete", "failed", "999"),
         ("every_resize_is_lost", "failed", "'patch Pod/resize' needed lost-charge 4 times"),
-        ("a_racing_resize_is_lost", "passed", "'lost-charge': 1"),
+        ("a_charge_is_lost_during_a_race_without_creates", "passed", "'lost-charge': 1"),
         ("the_filling_charge_is_lost", "failed", "'create Pod' needed lost-charge 4 times"),
         ("the_periodic_recount_comes_just_before_a_create", "passed", "'lost-charge': 1"),
         ("a_refusal_is_charged_after_its_answer", "failed", "services"),

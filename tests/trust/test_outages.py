@@ -10,8 +10,10 @@ import pytest
 import yaml
 
 from pytest_quota.clusters.embedded import API_SERVER
+from pytest_quota.harness.session.context import TestContext
 from pytest_quota.kube.connection import Connection
 from pytest_quota.kube.transport import Transport
+from pytest_quota.manifests import pod, resource_quota
 from tests.rigs.planes import own_plane
 from tests.rigs.probed import probed
 from tests.rigs.proxy import HangUp, proxy
@@ -74,3 +76,18 @@ def test_a_restart_between_tests_prolongs_the_next_wait():
         plane.start(API_SERVER)
         wait = worker.timeouts.wait()
         assert any(worker.timeouts.tolerances["server-restart"] for _ in wait)
+
+
+def test_a_stale_recount_after_a_restart_is_not_held_to_be_chance():
+    with own_plane() as (plane, admin), probed(plane.cluster.connection) as (_, worker):
+        plane.stop(API_SERVER)
+        plane.start(API_SERVER)
+        with TestContext.open(worker) as test:
+            namespace = test.namespace()
+            quota = namespace.create(resource_quota({"pods": "9"}))
+            namespace.create(pod())
+            admin.patch(quota, {"status": {"used": {"pods": "0"}}}, "status")
+            namespace.assert_used(quota, {"pods": 1})
+            test.finish()
+    assert test.record.tolerances["server-restart"]
+    assert not test.record.tolerances["lost-charge"] + test.record.excused.total()

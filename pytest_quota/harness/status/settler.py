@@ -9,12 +9,12 @@ from time import time
 from typing import NamedTuple
 
 from ...errors import Category, ClusterError, Disagreement, KnownDefect, Lacking
-from ...judge.causes import Cause, Excuse, Patience, Tolerance, Violation
+from ...judge.causes import BY_CHANCE, Cause, Excuse, Patience, Tolerance, Violation
 from ...judge.figures import Difference
 from ...judge.history import Bookmark, Settled
 from ...judge.standing import DIFFERS, Standing, standing
 from ...judge.tables import difference_table, objects_table, worth_showing
-from ...kube.waiting import Wait
+from ...kube.waiting import Wait, time_to_reconnect
 from ...model.defects import Defect
 from ...model.quota import Quota
 from ...model.workloads import WORKLOADS
@@ -211,6 +211,9 @@ class Settler:
             raise self._failure(Standing(violations=(violation,)), "")
         step = record.steps[-1] if record.steps else None
         for excuse in {each.cause: each for each in reversed(excuses)}.values():
+            if excuse.cause in BY_CHANCE and time_to_reconnect(self._worker.client.transport) > 0:
+                # A cache that has yet to reconnect is late every time, and not by chance.
+                excuse = excuse._replace(cause=Tolerance.SERVER_RESTART)
             self.forgiven.append(Forgiven(excuse, step, differences))
             if isinstance(cause := excuse.cause, Tolerance):
                 # Each conflict has reached a client. Any other cause is counted once for the step.
