@@ -44,7 +44,7 @@ class DeploymentRollout(FollowedRollout):
                     raise Disagreement(Category.ADMISSION, headline)
                 if self._is_complete() or (quiet and self._is_stalled()):
                     break
-                if quiet and watch.refusals() and self._next_fits():
+                if quiet and watch.refusals() and self._next_fits(self.counts()):
                     driver.settle()  # or a charge that a known defect has left keeps it waiting
                     for each in filter(failures, watch.controllers()):
                         watch.end_back_off(each)
@@ -99,10 +99,10 @@ class DeploymentRollout(FollowedRollout):
             pods == ready
             and counts.old == desired.old == max(0, plan.replicas - plan.unavailable - counts.new)
             and counts.new < desired.new
-            and not self._next_fits()
+            and not self._next_fits(counts)  # of the same moment, though the watch goes on
             and any("exceeded quota" in each for each in self._watch.refusals())
         )
 
-    def _next_fits(self) -> bool:
-        old, new = self.counts()
+    def _next_fits(self, counts: PodCounts) -> bool:
+        old, new = counts
         return all(budget.admits(PodCounts(old, new + 1)) for budget in self._budgets)

@@ -107,7 +107,8 @@ def test_the_embedded_control_plane_and_its_credentials_go(tmp_path, ending):
 def test_an_interrupted_run_deletes_its_objects(shared, tmp_path, ending):
     connection, admin = shared
     process, run = waiting_run(tmp_path, connection=connection)
-    assert len(standing(admin, run)) == 3
+    # A class, and three namespaces: the run's home, this test's and the next one's.
+    eventually(admin, lambda: len(standing(admin, run)) == 4)
     process.send_signal(ending)
     assert finish(process, tmp_path).code == 2
     assert standing(admin, run) == []
