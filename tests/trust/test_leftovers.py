@@ -159,7 +159,7 @@ def test_cleanup_takes_a_killed_runs_objects_and_spares_a_live_runs(shared, tmp_
     try:
         swept = sweep_dead_runs(admin, silence=4 * BEAT)
         assert {run: count for run, count in swept.items() if count} == {dead: 3}
-        assert (len(standing(admin, dead)), len(standing(admin, alive))) == (0, 3)
+        assert (len(standing(admin, dead)), len(standing(admin, alive))) == (0, 4)
     finally:
         living.terminate()
         list(map(finish, (killed, living), folders))

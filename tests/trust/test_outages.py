@@ -13,6 +13,7 @@ from pytest_quota.clusters.embedded import API_SERVER
 from pytest_quota.harness.session.context import TestContext
 from pytest_quota.kube.connection import Connection
 from pytest_quota.kube.transport import Transport
+from pytest_quota.kube.waiting import time_to_reconnect
 from pytest_quota.manifests import pod, resource_quota
 from tests.rigs.planes import own_plane
 from tests.rigs.probed import probed
@@ -88,6 +89,8 @@ def test_a_stale_recount_after_a_restart_is_not_held_to_be_chance():
             namespace.create(pod())
             admin.patch(quota, {"status": {"used": {"pods": "0"}}}, "status")
             namespace.assert_used(quota, {"pods": 1})
+            namespace.hold(0.1)
             test.finish()
+        assert time_to_reconnect(worker.client.transport) > 0, "the hold lasted for all of that"
     assert test.record.tolerances["server-restart"]
     assert not test.record.tolerances["lost-charge"] + test.record.excused.total()
