@@ -155,10 +155,11 @@ def test_cleanup_takes_a_killed_runs_objects_and_spares_a_live_runs(shared, tmp_
     connection, admin = shared
     folders = [tmp_path_factory.mktemp("run") for _ in range(2)]
     (killed, dead), (living, alive) = (waiting_run(f, connection=connection) for f in folders)
+    eventually(admin, lambda: len(standing(admin, dead)) == len(standing(admin, alive)) == 4)
     killed.kill()
     try:
         swept = sweep_dead_runs(admin, silence=4 * BEAT)
-        assert {run: count for run, count in swept.items() if count} == {dead: 3}
+        assert {run: count for run, count in swept.items() if count} == {dead: 4}
         assert (len(standing(admin, dead)), len(standing(admin, alive))) == (0, 4)
     finally:
         living.terminate()
