@@ -52,6 +52,12 @@ def test_the_filling_charge_is_lost(under):
     namespace.create(pod())
     namespace.create(pod())
 
+def test_each_charge_is_lost_just_before_the_next_create(under):
+    namespace = under("loses-late", pods=1)
+    namespace.create(pod())
+    with pytest.raises(Refused):
+        namespace.create(pod())
+
 def test_one_charge_in_five_is_lost(under):
     namespace = under("loses-some", secrets=99)
     for _ in range(41):
@@ -106,7 +112,8 @@ def plant(rig):
         seen[fault, request.method] += 1
         count = seen[fault, request.method]
         is_asked = name_of(request.body or {}) == "loses-a-charge"
-        if is_asked or (fault, request.method, count) == ("recounted-once", "POST", 2):
+        is_second = (request.method, count) == ("POST", 2)
+        if is_asked or (is_second and fault in ("recounted-once", "loses-late")):
             rig.shift_usage(place, "pods", -1)
         if fault == "blinks" and request.method != "POST":
             for by in (998, -998):
@@ -116,6 +123,7 @@ def plant(rig):
         is_lost = {
             "never-fills": status.get("hard", {}).get("pods") == dig(status, "used", "pods"),
             "loses-some": count % 5 == 0,
+            "loses-late": count > 1,
             "template": count == 1,
         }
         if request.method == "POST" and response.code < 300 and is_lost.get(fault):
@@ -161,6 +169,7 @@ def summary(folder):
         ("every_resize_is_lost", "failed", "'patch Pod/resize' needed lost-charge 4 times"),
         ("a_charge_is_lost_during_a_race_without_creates", "passed", "'lost-charge': 1"),
         ("the_filling_charge_is_lost", "failed", "'create Pod' needed lost-charge 4 times"),
+        ("each_charge_is_lost_just_before_the_next_create", "failed", "lost-charge 4 times"),
         ("the_periodic_recount_comes_just_before_a_create", "passed", "'lost-charge': 1"),
         ("a_refusal_is_charged_after_its_answer", "failed", "services"),
         ("a_recount_leaves_no_key_behind", "passed", ""),

@@ -79,8 +79,12 @@ def _step_behind(forgiven: Forgiven, steps: Sequence[Step]) -> Step | None:
         return None
     if subject:  # the revision may have come a step or two after the write
         earlier = (each for each in reversed(steps) if each.started <= step.started)
-        stored = (each for each in earlier if each.verb in ("create", "patch") and not each.dry_run)
-        step = next((each for each in stored if (each.group_kind, each.name) == subject), step)
+        sent = [each for each in earlier if each.verb in ("create", "patch") and not each.dry_run]
+        step = next((each for each in sent if (each.group_kind, each.name) == subject), step)
+        if isinstance(step.error, Refused):
+            # It got in on an earlier write's lost charge, and was undone. A refusal loses nothing.
+            stored = (each for each in sent if not isinstance(each.error, Refused))
+            step = next((each for each in stored if each.group_kind == subject.group_kind), step)
     return step if step.is_write or step.verb == "race" else None
 
 
