@@ -94,12 +94,15 @@ def _figures(side: Side) -> tuple[list[str], dict[str, float]]:
     side.await_rest()
     bare = floor(side.connection)
     one = median(side.cost(SCENARIO / "with_fixture.py").seconds.values())
-    whole = side.cost()
-    return [
+    figures = [
         f"{(many.requests - few.requests) / 100:.1f}",
         f"{one / bare:.1f} ({one * 1000:.0f} ms against {bare * 1000:.0f} ms)",
-        f"{whole.writes / whole.requests:.0%} ({whole.writes:,} of {whole.requests:,})",
-    ], whole.seconds
+    ]
+    print(f"{side.tree}: {'; '.join(figures)}", flush=True)  # the rest takes minutes
+    whole = side.cost()
+    share = f"{whole.writes / whole.requests:.0%} ({whole.writes:,} of {whole.requests:,})"
+    print(f"{side.tree}: {share}", flush=True)
+    return [*figures, share], whole.seconds
 
 
 def main() -> None:
@@ -111,9 +114,9 @@ def main() -> None:
         log = folder / "audit.log"
         flags = [f"--audit-policy-file={policy}", f"--audit-log-path={log}"]
         with own_plane(api_server=[*flags, "--audit-log-maxsize=9999"]) as (plane, client):
-            (then, before), (now, after) = (
+            (now, after), (then, before) = (
                 _figures(Side(tree, plane.cluster.connection, client, log))
-                for tree in (folder, ROOT)
+                for tree in (ROOT, folder)
             )
     common = before.keys() & after.keys()
     old, new = (sum(seconds[test] for test in common) for seconds in (before, after))
