@@ -140,7 +140,7 @@ class Transport:
             if response.status != 200:
                 self._decoded(response)
         except _Transient as transient:
-            if isinstance(transient.error, HTTPError):  # between tests, only a watch notices
+            if isinstance(transient.error, NewConnectionError):  # perhaps only a watch notices
                 self.recovered_at = monotonic()
             raise transient.error from None
         return response

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from pytest_quota.clusters.embedded import API_SERVER
+from pytest_quota.errors import ClusterError
 from pytest_quota.harness.session.context import TestContext
 from pytest_quota.kube.connection import Connection
 from pytest_quota.kube.transport import Transport
@@ -79,11 +80,14 @@ def test_a_restart_between_tests_prolongs_the_next_wait():
         assert any(worker.timeouts.tolerances["server-restart"] for _ in wait)
 
 
-def test_a_stale_recount_after_a_restart_is_not_held_to_be_chance():
+def test_a_wrong_count_just_after_a_restart_is_neither_chance_nor_a_failure():
     with own_plane() as (plane, admin), probed(plane.cluster.connection) as (_, worker):
         plane.stop(API_SERVER)
         plane.start(API_SERVER)
-        with TestContext.open(worker) as test:
+        with (
+            pytest.raises(ClusterError, match=r"yet to reconnect.*pods=70"),
+            TestContext.open(worker) as test,
+        ):
             namespace = test.namespace()
             quota = namespace.create(resource_quota({"pods": "9"}))
             namespace.create(pod())
@@ -91,6 +95,8 @@ def test_a_stale_recount_after_a_restart_is_not_held_to_be_chance():
             namespace.assert_used(quota, {"pods": 1})
             namespace.hold(0.1)
             test.finish()
+            admin.patch(quota, {"status": {"used": {"pods": "70"}}}, "status")
+            namespace.recount()
         assert time_to_reconnect(worker.client.transport) > 0, "the hold lasted for all of that"
     assert test.record.tolerances["server-restart"]
     assert not test.record.tolerances["lost-charge"] + test.record.excused.total()

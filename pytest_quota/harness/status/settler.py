@@ -241,9 +241,12 @@ class Settler:
             self._marked.add(each)
             each.mark(str(next(self._marks)))
 
-    def _failure(self, found: Standing, waited: str) -> Disagreement:
+    def _failure(self, found: Standing, waited: str) -> Disagreement | ClusterError:
         if found.violations:
             violation = min(found.violations, key=lambda each: not each.final)
+            if violation.differences and time_to_reconnect(self._worker.client.transport) > 0:
+                # A cache that lists again takes in the changes that it missed in no order.
+                return ClusterError(f"{Tolerance.SERVER_RESTART.value}. {violation.why}")
         else:
             violation = _diagnosis((*found.awaited, *found.stale))
         category, headline, why, differences, at, _ = violation
