@@ -21,6 +21,7 @@ from tests.rigs import accounts, tenancy
 from tests.rigs.openshift import openshift_api, uid_ranges
 from tests.rigs.probed import probed
 from tests.rigs.proxy import proxy
+from tests.rigs.runs import assert_green, run
 
 
 def test_a_template_is_neither_touched_nor_taken_for_a_webhook(restricted, tmp_path):
@@ -141,3 +142,9 @@ def test_a_pod_that_is_to_run_gets_a_limit_that_it_can_run_in():
     written = pod(requests={"memory": "4Mi"}, schedulerName="default-scheduler")
     (app,) = PodPolicies(("limits.memory",)).complying(written)["spec"]["containers"]
     assert app["resources"] == {"requests": {"memory": "4Mi"}, "limits": {"memory": "24Mi"}}
+
+
+@pytest.mark.slow
+def test_a_kind_that_a_test_defines_is_counted_through_a_context(plane, tmp_path):
+    test = "test_promptness.py::test_a_custom_resource_is_released_promptly"
+    assert_green(run(tmp_path, test, connection=plane.cluster.connection))

@@ -66,7 +66,7 @@ class Worker:
 
     def may(self, verb: str, kind: GroupKind) -> bool:
         """Whether these credentials may do that in a test's namespace."""
-        right = Right(verb, kind.group, self.target.kinds[kind].plural)
+        right = Right(verb, kind.group, self.client.kinds[kind].plural)
         if right not in self._rights:
             self._rights[right] = may(self.client, right, self.target.home)
         return self._rights[right]
