@@ -1,7 +1,5 @@
 """Everything that one test did and saw. Failure messages and reports are views of this."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -20,3 +20,10 @@ revision in order, so each can be held to one of five rules.
 Whatever is forgiven is an `Excuse` (`causes.py`): the explanation is exact, but it is not the
 newest, or it needs a known defect of Kubernetes.
 """
+
+RECONNECTION = 120.0
+"""Seconds for which the controllers may count from old copies after a restart.
+
+Their cache of each kind backs off for up to a minute before it resumes its watch, and as long again
+before it lists when it cannot resume.
+"""

@@ -6,8 +6,6 @@ that the charges never get ahead of what was sent, and that in the end they add 
 stored. Whatever is left over or missing then needs a cause, from the two tables at the end.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence

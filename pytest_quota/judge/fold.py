@@ -1,7 +1,5 @@
 """Folding a history into a judgement."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
@@ -12,8 +10,20 @@ from ..model.manifest import ref_of
 from ..model.quota import Status
 from ..model.state import NamespaceState
 from ..model.workloads import WORKLOADS
+from . import RECONNECTION
 from .figures import Figures
-from .history import Attempt, Bookmark, Change, Event, FailedCreate, Gap, History, Revision, Settled
+from .history import (
+    Attempt,
+    Bookmark,
+    Change,
+    Event,
+    FailedCreate,
+    Gap,
+    History,
+    Restart,
+    Revision,
+    Settled,
+)
 from .judgement import Answered, Episode, Judgement, Places, Settlement
 from .recounts import count_of
 from .revisions import Revisions
@@ -53,6 +63,8 @@ def _after(so_far: Judgement, event: Event) -> Judgement:
             return replace(so_far, bookmark=event.at)
         case Gap():
             return replace(so_far, episode=replace(so_far.episode, has_gap=True))
+        case Restart():
+            return replace(so_far, reconnected=event.at + RECONNECTION)
     return _settled(so_far)
 
 

@@ -72,13 +72,19 @@ class Gap(NamedTuple):
     at: float
 
 
+class Restart(NamedTuple):
+    """The API server had been away until this time."""
+
+    at: float
+
+
 class Settled(NamedTuple):
     """The harness has accepted the history so far, and the test goes on."""
 
     at: float
 
 
-Event = Attempt | Change | Revision | FailedCreate | Bookmark | Gap | Settled
+Event = Attempt | Change | Revision | FailedCreate | Bookmark | Gap | Restart | Settled
 
 
 class Servers(NamedTuple):

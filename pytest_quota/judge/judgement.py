@@ -74,6 +74,8 @@ class Judgement:
     earlier: tuple[NamespaceState, ...] = ()
     """The states in which it has settled, which the cache of another API server may still hold."""
     bookmark: float = -inf
+    reconnected: float = -inf
+    """By when the controllers' caches have recovered from the last restart."""
     workload_written: float = -inf
     has_failed_create: bool = False
 

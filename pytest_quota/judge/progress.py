@@ -5,8 +5,6 @@ such a recount, or has a cause that only a forced one can mend. Forcing one whil
 would do the controller's work and hide a missing release, so the two are kept strictly apart.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from ..model import recounts

@@ -1,7 +1,5 @@
 """Rule 2: a recount shows the objects of each kind as they really were at some moment."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -60,6 +58,13 @@ class Counts:
         """When the objects had this usage, if they have had it since `counted`."""
         found = (self._moments(count - used, counted) for count in self._counts())
         return next(filter(None, found), None)
+
+    def is_mixture(self, used: Figures, counted: Places) -> bool:
+        """Whether it lies between the counts that some of the changes since `counted` can give."""
+        recent = [each.figures for each in self.effects if each.place >= counted.get(each.kind, 0)]
+        least = -Figures.sum((-each).positive for each in recent)
+        most = Figures.sum(each.positive for each in recent)
+        return any(least <= count - used <= most for count in self._counts())
 
     def _counts(self) -> Iterator[Figures]:
         so_far = self._so_far

@@ -1,7 +1,5 @@
 """Which state of the model gives the answer that a server gave."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

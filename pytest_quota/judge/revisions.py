@@ -1,7 +1,5 @@
 """One quota's revisions since it last settled, each taken as a charge or as a recount."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,6 +40,8 @@ class Revisions:
         self.recounts: list[Recount] = []
         self.unexplained: tuple[Revision, Objection] | None = None
         """The first that breaks a rule."""
+        self.has_mixture = False
+        """After a restart, a cache lists again, and takes in what it has missed in no order."""
         self._counts: Counts | None = None
         for revision in so_far.episode.revisions.get(name, ()):
             self._take(revision)
@@ -98,7 +98,13 @@ class Revisions:
         hard, used = revision.status
         if hard != self.quota.hard or used.keys() != set(self.quota.tracked):
             return None
-        return self.counts.moments(Figures.of(used), self.settlement.counted)
+        figures, counted = Figures.of(used), self.settlement.counted
+        if moments := self.counts.moments(figures, counted):
+            return moments
+        if revision.at < self.so_far.reconnected and self.counts.is_mixture(figures, counted):
+            self.has_mixture = True
+            return Moments(counted, counted)
+        return None
 
     def _spec_of(self, revision: Revision) -> Quota:
         return Quota.read(revision.quota or {}, self.so_far.objects.context)

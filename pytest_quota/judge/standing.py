@@ -11,7 +11,7 @@ from ..model.quantity import Quantity
 from ..model.quota import Status
 from ..model.resources import as_pairs
 from .answers import quota_named_in
-from .causes import Excuse, Patience, Tolerance, Violation
+from .causes import BY_CHANCE, Excuse, Patience, Tolerance, Violation
 from .figures import Difference, Figures, differences
 from .judgement import Judgement
 from .progress import excuses_for_waiting, overrun, unprompted_losses
@@ -66,6 +66,8 @@ def standing(so_far: Judgement) -> Standing:
     if so_far.episode.has_gap:  # only the present figures can be judged
         found = [each for quota in quotas for each in _differences(quota)]
         return Standing(stale=tuple(found), excuses=(Excuse(Tolerance.WATCH_GAP, Patience.BRIEF),))
+    if so_far.now < so_far.reconnected:
+        whole = whole._replace(excuses=tuple(map(_after_a_restart, whole.excuses)))
     times = [each.attempt.answered for each in so_far.episode.attempts]
     writes = (write for each in so_far.episode.attempts for write in each.writes)
     is_open = any(_may_leave_a_charge(each, so_far) for each in writes)
@@ -73,6 +75,11 @@ def standing(so_far: Judgement) -> Standing:
     times += (each.answered for each in so_far.recent_changes)
     is_due = bool(quotas) and any(so_far.bookmark < each for each in times)
     return whole._replace(needs_bookmark=is_due and not (is_sure or whole.violations))
+
+
+def _after_a_restart(excuse: Excuse) -> Excuse:
+    """A cache that has yet to reconnect is late every time, and not by chance."""
+    return excuse._replace(cause=Tolerance.SERVER_RESTART) if excuse.cause in BY_CHANCE else excuse
 
 
 def _may_leave_a_charge(write: Write, so_far: Judgement) -> bool:
@@ -103,6 +110,9 @@ def _of_quota(revisions: Revisions) -> Standing:
     left_over, charged = revisions.charges.left_over
     if revisions.settlement.is_known and (revisions.unexplained or missing or left_over):
         return Standing(violations=(_violation(revisions, found, missing, left_over),))
+    if revisions.has_mixture:
+        restart = Excuse(Tolerance.SERVER_RESTART, Patience.BRIEF)
+        return Standing(stale=found, excuses=(*free, *charged, restart))
     excuses = [*free, *charged, *unprompted_losses(revisions)]
     if not free and (how := overrun(revisions)):
         excuses.append(Excuse(Defect.CREATE_DELETE_RACE, verdict=how))

@@ -5,8 +5,6 @@ so it may go by any revision since the last that admission is known to have seen
 its figures, which may include the earlier writes of its batch.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from urllib3 import BaseHTTPResponse, Retry
+from urllib3.exceptions import MaxRetryError, NewConnectionError
 
 from .authentication import AuthenticatedPool, authenticator_of
 from .kubeconfig import Access, read_context
@@ -18,6 +20,10 @@ _BUSY = (429, 504)
 class _RepeatingPool(AuthenticatedPool):
     """urllib3 sends a read again if it gets no proper answer. So can a dry run or a merge patch."""
 
+    def __init__(self, access: Access, await_server: Callable[[], object]) -> None:
+        super().__init__(access)
+        self._await_server = await_server
+
     def urlopen(  # type: ignore[override]
         self, method: str, url: str, redirect: bool = True, **options: Any
     ) -> BaseHTTPResponse:
@@ -26,6 +32,12 @@ class _RepeatingPool(AuthenticatedPool):
         methods = None if merges or "dryRun=All" in url else Retry.DEFAULT_ALLOWED_METHODS
         again = Retry(8, allowed_methods=methods, status_forcelist=_BUSY, raise_on_status=False)
         options.setdefault("retries", again)
+        try:
+            return super().urlopen(method, url, redirect, **options)
+        except MaxRetryError as error:
+            if not isinstance(error.reason, NewConnectionError):
+                raise
+        self._await_server()  # nothing listens, as during a restart
         return super().urlopen(method, url, redirect, **options)
 
 
@@ -56,13 +68,13 @@ class Connection:
         """Where kubectl puts an object that names none."""
         return self.access().namespace
 
-    def api_client(self) -> Any:
+    def api_client(self, await_server: Callable[[], object] = lambda: None) -> Any:
         """The official client, with our identity, trust and proxy in place of its own."""
         from kubernetes.client import ApiClient, Configuration  # slow to load, and rarely needed
 
         access = self.access()
         client = ApiClient(Configuration(host=access.server.url))
-        client.rest_client.pool_manager = _RepeatingPool(access)
+        client.rest_client.pool_manager = _RepeatingPool(access, await_server)
         return client
 
     def configuration(self) -> Any:

@@ -1,7 +1,5 @@
 """HTTP to an API server, riding out throttling and restarts."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

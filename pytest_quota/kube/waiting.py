@@ -4,19 +4,8 @@ from collections.abc import Callable, Iterator
 from threading import Event
 from time import monotonic
 
+from ..judge import RECONNECTION
 from .transport import Transport
-
-_RECONNECTION = 120.0
-"""Seconds that no wait ends within, after the API server has been away.
-
-The controllers' cache of each kind backs off for up to a minute before it resumes its watch, and
-as long again before it lists when it cannot resume. Until then they count from an old copy.
-"""
-
-
-def time_to_reconnect(transport: Transport) -> float:
-    """What the controllers have left of that. It is negative if the server has not been away."""
-    return transport.recovered_at + _RECONNECTION - monotonic()
 
 
 class Wait:
@@ -54,7 +43,9 @@ class Wait:
 
     @property
     def remaining(self) -> float:
-        return max(self.seconds - self.elapsed, time_to_reconnect(self._transport))
+        """After a restart, no wait ends before the controllers have had time to reconnect."""
+        to_reconnect = self._transport.recovered_at + RECONNECTION - monotonic()
+        return max(self.seconds - self.elapsed, to_reconnect)
 
     def __iter__(self) -> Iterator[bool]:
         """Yields whether this look follows a pause in which nothing changed."""

@@ -1,7 +1,5 @@
 """Waiting until a controller has made the pods that fit, and was refused any more."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

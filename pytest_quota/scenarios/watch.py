@@ -1,7 +1,5 @@
 """Watching a workload's pods, and the ReplicaSets or ReplicationControllers that make them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from threading import Event

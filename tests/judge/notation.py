@@ -10,6 +10,7 @@
 | `q<5`       | The limit in q's spec is edited                                                   |
 | `.` `gap`   | The namespace settles; a watch cannot resume                                      |
 | `event`     | A FailedCreate event says that quota has refused a controller                     |
+| `restart`   | The API server comes back. `later` lets its controllers' time to reconnect pass   |
 
 Every quota has been counted once before the history begins.
 """
@@ -18,6 +19,7 @@ import re
 from itertools import count
 
 from pytest_quota.errors import ApiError
+from pytest_quota.judge import RECONNECTION
 from pytest_quota.judge.fold import replayed
 from pytest_quota.judge.history import (
     Attempt,
@@ -26,6 +28,7 @@ from pytest_quota.judge.history import (
     FailedCreate,
     Gap,
     History,
+    Restart,
     Revision,
     Servers,
     Settled,
@@ -38,7 +41,7 @@ from pytest_quota.model.manifest import merged, ref_of
 from pytest_quota.model.quota import Status
 from pytest_quota.model.request import Create
 
-MARKS = {".": Settled, "gap": Gap, "event": FailedCreate}
+MARKS = {".": Settled, "gap": Gap, "event": FailedCreate, "restart": Restart}
 WRITERS = {"A": "admission", "C": "controller", "U": "unknown"}
 
 
@@ -76,6 +79,8 @@ class Script:
     def say(self, word):
         if word in MARKS:
             self._add(MARKS[word])
+        elif word == "later":
+            self._clock = count(next(self._clock) + RECONNECTION)
         elif word[0] in "+?":
             name = word[1:]
             self._sent[name] = next(self._clock), word[0] == "?", self._stored.get(name)

@@ -13,6 +13,8 @@ BOTH = {"q": "secrets=1", "roomy": "secrets=9"}
 BESIDE = {"q": "secrets=0", "other": "configmaps=9"}
 PODS = {"q": "pods=9"}
 FIRST = "+s1 q=A1 s1! ."
+SWAPPED = f"{FIRST} q<8 q=C1 . +s2 q=A2 s2! -s1"
+"""The objects have numbered 1, 2 and then 1. The delete without the create would give 0."""
 NO_WRITE, NO_MOMENT = "no writes that were still to be charged", "have not had that usage"
 
 
@@ -93,6 +95,14 @@ LONE = {
     ),
     "a lost answer charged twice": (NINE, "+s1 q=A2 s1:lost +s1 q=A3 s1!", NO_WRITE),
     "a gap in a watch": (NINE, "+s1 gap q=U3 s1!", "recount for watch-gap"),
+    "changes counted out of order": (NINE, f"{SWAPPED} q=C0", NO_MOMENT),
+    "the same after a restart": (NINE, f"restart {SWAPPED} q=C0", "recount for server-restart"),
+    "the same long after one": (NINE, f"restart later {SWAPPED} q=C0", NO_MOMENT),
+    "a count that no order gives after a restart": (NINE, f"restart {SWAPPED} q=C3", NO_MOMENT),
+    "a double charge after a restart": (NINE, "restart +s1 q=A2 s1!", NO_WRITE),
+    "a stale recount after a restart": (
+        *(NINE, f"restart {FIRST} q<5 q=C0", "recount for server-restart"),
+    ),
 }
 
 

@@ -4,16 +4,20 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from random import uniform
 from threading import Event, Thread
 
 import psutil
 
 from pytest_quota.clusters.embedded import API_SERVER, CONTROLLERS
+from pytest_quota.judge import RECONNECTION
 
 RESYNC = "resync"
 FAST_RESYNC = "--resource-quota-sync-period=2s"
 _PAUSE, _BETWEEN = 20, 40
 """Seconds. The pause is longer than the default timeout, as a change of leader can be."""
+_BETWEEN_RESTARTS = RECONNECTION + 10
+"""With less, the controllers' back-off grows with each, until they hardly ever have a watch."""
 
 
 @contextmanager
@@ -31,12 +35,14 @@ def paused_controllers(plane):
 
 
 @contextmanager
-def _now_and_then(disturb):
+def _now_and_then(disturb, between=_BETWEEN):
     over = Event()
 
     def repeat():
-        while not over.wait(_BETWEEN):
+        over.wait(uniform(10, _BETWEEN))  # so that each run meets it in other tests
+        while not over.is_set():
             disturb(over)
+            over.wait(between)
 
     thread = Thread(target=repeat)
     thread.start()
@@ -52,7 +58,7 @@ def restarts(plane):
         plane.stop(API_SERVER)
         plane.start(API_SERVER)
 
-    return _now_and_then(restart)
+    return _now_and_then(restart, _BETWEEN_RESTARTS)
 
 
 def pauses(plane):

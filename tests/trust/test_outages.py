@@ -8,13 +8,16 @@ from time import sleep
 
 import pytest
 import yaml
+from kubernetes.client import CoreV1Api
 
 from pytest_quota.clusters.embedded import API_SERVER
-from pytest_quota.errors import ClusterError
+from pytest_quota.errors import Disagreement
 from pytest_quota.harness.session.context import TestContext
+from pytest_quota.judge.fold import replayed
+from pytest_quota.judge.saved import as_json, from_json
+from pytest_quota.judge.standing import standing
 from pytest_quota.kube.connection import Connection
 from pytest_quota.kube.transport import Transport
-from pytest_quota.kube.waiting import time_to_reconnect
 from pytest_quota.manifests import pod, resource_quota
 from tests.rigs.planes import own_plane
 from tests.rigs.probed import probed
@@ -80,14 +83,11 @@ def test_a_restart_between_tests_prolongs_the_next_wait():
         assert any(worker.timeouts.tolerances["server-restart"] for _ in wait)
 
 
-def test_a_wrong_count_just_after_a_restart_is_neither_chance_nor_a_failure():
+def test_a_restart_explains_a_late_count_but_not_an_impossible_one():
     with own_plane() as (plane, admin), probed(plane.cluster.connection) as (_, worker):
         plane.stop(API_SERVER)
         plane.start(API_SERVER)
-        with (
-            pytest.raises(ClusterError, match=r"yet to reconnect.*pods=70"),
-            TestContext.open(worker) as test,
-        ):
+        with TestContext.open(worker) as test:
             namespace = test.namespace()
             quota = namespace.create(resource_quota({"pods": "9"}))
             namespace.create(pod())
@@ -96,7 +96,24 @@ def test_a_wrong_count_just_after_a_restart_is_neither_chance_nor_a_failure():
             namespace.hold(0.1)
             test.finish()
             admin.patch(quota, {"status": {"used": {"pods": "70"}}}, "status")
-            namespace.recount()
-        assert time_to_reconnect(worker.client.transport) > 0, "the hold lasted for all of that"
+            with pytest.raises(Disagreement, match="pods=70"):
+                namespace.recount()
+        assert worker.timeouts.wait().remaining > worker.timeouts.timeout, "the hold used it up"
     assert test.record.tolerances["server-restart"]
     assert not test.record.tolerances["lost-charge"] + test.record.excused.total()
+    (saved,) = from_json(as_json(test.record.histories))
+    again = [*map(standing, replayed(saved))]
+    assert "server-restart" in {each.cause.id for episode in again for each in episode.excuses}
+    assert "pods=70" in again[-1].violations[0].why
+
+
+def test_the_official_client_waits_for_a_server_that_restarts():
+    with own_plane() as (plane, admin):
+
+        def await_server():
+            plane.start(API_SERVER)
+            admin.transport.request("GET", "/version")
+
+        plane.stop(API_SERVER)
+        with plane.cluster.connection.api_client(await_server) as client:
+            assert CoreV1Api(client).read_namespace("default").metadata.name == "default"

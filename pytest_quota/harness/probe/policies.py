@@ -3,8 +3,6 @@
 Policies are found by what they do to dry runs, so it does not matter which engine enforces them.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import partial

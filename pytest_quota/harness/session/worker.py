@@ -32,7 +32,8 @@ class Worker:
         context = Context(target.rules, target.kinds, limited=target.limited)
         self.context = context.with_classes(*target.classes)
         self.prefix = f"quota-{target.run_id}-{secrets.token_hex(2)}"
-        self._epoch = time() + target.clock_offset.total_seconds() - monotonic()
+        self.epoch = time() + target.clock_offset.total_seconds() - monotonic()
+        """The cluster's time at which the monotonic clock read zero."""
         self._serials = count(1)
         self._rights: dict[Right, bool] = {}
         scope = target.home if target.single_namespace else ""
@@ -55,7 +56,7 @@ class Worker:
 
     def clock(self) -> float:
         """The cluster's time in seconds. It never goes back."""
-        return self._epoch + monotonic()
+        return self.epoch + monotonic()
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.clock(), UTC)

@@ -10,7 +10,17 @@ from threading import Event
 
 from ...judge import history
 from ...judge.fold import advance
-from ...judge.history import Bookmark, Change, FailedCreate, Gap, Revision, Servers, Settled, Writer
+from ...judge.history import (
+    Bookmark,
+    Change,
+    FailedCreate,
+    Gap,
+    Restart,
+    Revision,
+    Servers,
+    Settled,
+    Writer,
+)
 from ...judge.judgement import Judgement
 from ...kube.informer import Informer, version_of
 from ...labels import RECOUNT, SENTINEL
@@ -73,6 +83,7 @@ class NamespaceObserver:
         # What the watches must still deliver: some versions, and the ends of some objects.
         self._awaited: list[tuple[GroupKind, int]] = []
         self._ending: dict[Ref, str] = {}
+        self._recovered_at = -inf
         test.record.histories.append(self.history)
         for kind in worker.policies:
             self._subscribe(kind)
@@ -176,6 +187,9 @@ class NamespaceObserver:
         for informer in self._subscribed.values():
             informer.raise_if_forbidden()
         reached = {kind: informer.version for kind, informer in self._subscribed.items()}
+        if (recovered_at := self._worker.client.transport.recovered_at) > self._recovered_at:
+            self._recovered_at = recovered_at
+            self.add(Restart(self._worker.epoch + recovered_at))
         while self._quota_events:
             self._take_quota(*self._quota_events.popleft())
         events = [self._events.popleft() for _ in range(len(self._events))]

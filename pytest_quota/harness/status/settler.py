@@ -1,7 +1,5 @@
 """Waiting until the judge is satisfied, and forcing the recounts that it allows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import count
 from threading import Event
@@ -9,12 +7,12 @@ from time import time
 from typing import NamedTuple
 
 from ...errors import Category, ClusterError, Disagreement, KnownDefect, Lacking
-from ...judge.causes import BY_CHANCE, Cause, Excuse, Patience, Tolerance, Violation
+from ...judge.causes import Cause, Excuse, Patience, Tolerance, Violation
 from ...judge.figures import Difference
 from ...judge.history import Bookmark, Settled
 from ...judge.standing import DIFFERS, Standing, standing
 from ...judge.tables import difference_table, objects_table, worth_showing
-from ...kube.waiting import Wait, time_to_reconnect
+from ...kube.waiting import Wait
 from ...model.defects import Defect
 from ...model.quota import Quota
 from ...model.workloads import WORKLOADS
@@ -190,9 +188,9 @@ class Settler:
         return self.cluster.completed(found) if self.cluster else found
 
     def _is_refused(self, cause: Cause) -> bool:
-        # A conflict leaves nothing wrong. It only asks the client to send its write again.
-        is_harmless = cause is Tolerance.QUOTA_CONFLICT
-        return self._worker.settings.strict and isinstance(cause, Tolerance) and not is_harmless
+        # These only interrupt the test, and say nothing against the cluster's accounting.
+        is_allowed = cause in (Tolerance.QUOTA_CONFLICT, Tolerance.SERVER_RESTART)
+        return self._worker.settings.strict and isinstance(cause, Tolerance) and not is_allowed
 
     def _patience_for(self, excuse: Excuse) -> Patience:
         if not self._is_refused(excuse.cause):
@@ -213,9 +211,6 @@ class Settler:
             raise self._failure(Standing(violations=(violation,)), "")
         step = record.steps[-1] if record.steps else None
         for excuse in {each.cause: each for each in reversed(excuses)}.values():
-            if excuse.cause in BY_CHANCE and time_to_reconnect(self._worker.client.transport) > 0:
-                # A cache that has yet to reconnect is late every time, and not by chance.
-                excuse = excuse._replace(cause=Tolerance.SERVER_RESTART)
             self.forgiven.append(Forgiven(excuse, step, differences))
             if isinstance(cause := excuse.cause, Tolerance):
                 # Each conflict has reached a client. Any other cause is counted once for the step.
@@ -244,9 +239,6 @@ class Settler:
     def _failure(self, found: Standing, waited: str) -> Disagreement | ClusterError:
         if found.violations:
             violation = min(found.violations, key=lambda each: not each.final)
-            if violation.differences and time_to_reconnect(self._worker.client.transport) > 0:
-                # A cache that lists again takes in the changes that it missed in no order.
-                return ClusterError(f"{Tolerance.SERVER_RESTART.value}. {violation.why}")
         else:
             violation = _diagnosis((*found.awaited, *found.stale))
         category, headline, why, differences, at, _ = violation

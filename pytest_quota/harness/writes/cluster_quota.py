@@ -1,7 +1,5 @@
 """One test's writes to ClusterResourceQuotas, and to the namespaces that they can select."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from contextlib import suppress

@@ -5,8 +5,6 @@ catch it. A test whose write needed such an excuse ends with a *control*, which 
 to new objects. And the run as a whole may need it for only a small share of each sort of write.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial

@@ -2,18 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
-from ...errors import ApiError, Category, ClusterError, ClusterLost, Disagreement, Refused
-from ...judge import answers
+from ...errors import ApiError, ClusterError, ClusterLost
 from ...judge.answers import Answer
-from ...judge.causes import Tolerance
 from ...judge.history import Gap
-from ...judge.review import AdmissionReview
 from ...model.deletion import PASSING_FINALIZERS
-from ...model.errors import MalformedQuantity, NotModelled
-from ...model.kinds import CLASSES, LIMIT_RANGE, POD, RESOURCE_QUOTA, SECRET, SERVICE, VOLUME_CLAIM
+from ...model.errors import NotModelled
+from ...model.kinds import CLASSES, POD, RESOURCE_QUOTA, SECRET, SERVICE, VOLUME_CLAIM
 from ...model.manifest import (
     GroupKind,
     Manifest,
@@ -25,12 +21,12 @@ from ...model.manifest import (
     name_of,
     ref_of,
 )
-from ...model.quota import Quota, QuotaUsage
+from ...model.quota import QuotaUsage
 from ...model.request import Create
 from ...model.rules import Feature
 from ...model.state import NamespaceState
 from ...model.step import step as model_step
-from ...model.verdict import Refusal, Verdict
+from ...model.verdict import Refusal
 from ...model.workloads import WORKLOADS
 from ..record import Step, action
 from ..session.finalizers import release
@@ -41,9 +37,9 @@ from ..status.settler import Settler
 from .addressing import addressed, effective
 from .admission_view import AdmissionView
 from .interference import Interference
+from .lone_write import write_alone
 from .request import ApiRequest, Route
 from .safety import check_patch
-from .sending import MOST_SENDS, send
 
 
 class NamespaceDriver:
@@ -93,7 +89,7 @@ class NamespaceDriver:
                 self.observer.stored(ref_of(stored), stored)
                 self.observer.advance()
                 return stored
-            return self._write(self.create_request(sent, dry_run, via, user), step)
+            return write_alone(self, self.create_request(sent, dry_run, via, user), step)
 
     def patch(
         self,
@@ -110,7 +106,7 @@ class NamespaceDriver:
         request = self.patch_request(self.latest(obj), patch, subresource, dry_run, via, user)
         how = (request.patch, request.subresource, dry_run, via, user)
         with self._record.step(action("patch", request.new, *how)) as step:
-            return self._write(request, step, settle=settle)
+            return write_alone(self, request, step, settle=settle)
 
     def delete(
         self,
@@ -140,7 +136,8 @@ class NamespaceDriver:
 
     def list(self, kind: GroupKind) -> Sequence[Manifest]:
         self._worker.namespaces.await_default_objects(self.name, kind)
-        self.settler.restore()
+        if kind == RESOURCE_QUOTA:
+            self.settler.restore()
         return self.observer.list(kind, in_full=True)
 
     def assert_used(self, quota: Mapping[str, Any], used: Mapping[str, object]) -> None:
@@ -282,102 +279,6 @@ class NamespaceDriver:
         if self.test.has_other_clients or self._has_unseen_changes():
             self.settler.refresh()
         self.settler.settle(restore=False)
-
-    def _write(self, request: ApiRequest, step: Step, *, settle: bool = True) -> Manifest:
-        """The stored object. Raises Refused if model and cluster agree to refuse.
-
-        The judge accepts an answer that a stale figure explains. The test must still get the
-        model's, so such a write is undone and sent once more.
-        """
-        self.begin_write(new := request.new)
-        if group_kind_of(new) == RESOURCE_QUOTA:
-            # Start from rest: a quota made before the cluster's own objects would miss them.
-            with suppress(MalformedQuantity):
-                self.observer.follow(Quota.read(new, self.state.context).kinds)
-            self.observer.advance()
-        stale = 0
-        for _ in range(MOST_SENDS):
-            if request.patch is None:
-                request = replace(request, old=self.state.get(ref_of(new)))
-            review = request.review(self.cluster_usages())
-            self.interference.check_request(request, review.cluster_quotas)
-            step.expect(verdicts := review.verdicts(self.state))
-            answer, is_repeated = self._send(request, review, verdicts)
-            step.answer = answers.describe(answer)
-            if not (agreed := any(answers.agrees(answer, verdict) for verdict in verdicts)):
-                self._look_for_interference(request, review, answer, step)
-            if settle or not agreed:
-                step.latency = self.settle()
-            if agreed or review.explains(answer, self.state):
-                if isinstance(answer, ApiError):
-                    raise answers.as_refused(answer)
-                return answer
-            self.interference.check_refuser(answer)
-            if (stale := stale + (not is_repeated)) > 1:  # a repeat may have taken its own room
-                break
-            self._record.note("undone and sent again, since admission went by a stale figure")
-            if self._record.tolerances[Tolerance.STALE_VERDICT.id]:
-                self._worker.admission.several_servers = True  # a lone one never goes back in time
-            self._undo(request, answer)
-            self.admission.forget()
-        kind, name = self.client.kinds.of(new), name_of(new)
-        headline = f"the verdict on {kind.name}/{name} differs from the model, also when repeated"
-        raise Disagreement(
-            Category.ADMISSION, headline, answers.contrast(answer, verdicts, kind, name)
-        )
-
-    def _send(
-        self, request: ApiRequest, review: AdmissionReview, verdicts: Sequence[Verdict]
-    ) -> tuple[Answer, bool]:
-        """The verdict, and whether it took more than one attempt."""
-        is_repeated = False
-
-        def prepare() -> None:
-            self.sync_admission(group_kind_of(request.new))
-            self.admission.sync_for(request, review, verdicts)
-            if review.old and request.patch is not None:
-                self.admission.sync_object(review.old)
-
-        def before_repeat() -> None:
-            nonlocal is_repeated
-            is_repeated = True
-            self._record.note("sent again, since the answer was lost or was a conflict")
-            self.admission.forget()
-            prepare()
-
-        prepare()
-        self.take(request, answer := send(self.observer, self.client, request, before_repeat))
-        return answer, is_repeated
-
-    def _look_for_interference(
-        self, request: ApiRequest, review: AdmissionReview, answer: Answer, step: Step
-    ) -> None:
-        """Before an answer that was not predicted is held against the cluster."""
-        if isinstance(answer, ApiError):
-            self.interference.check_error(answer)
-        elif group_kind_of(answer) != SECRET:
-            step.stored = answer
-        self.observer.list(LIMIT_RANGE)
-        self.settler.refresh()  # other clients may have written meanwhile
-        self.interference.check_request(request, review.cluster_quotas)
-        is_judged = answers.quota_named_in(answers.describe(answer)) in self.observer.judged()
-        if not (is_judged or review.explains(answer, self.state)):
-            self.interference.check_refuser(answer)
-
-    def _undo(self, request: ApiRequest, answer: Answer) -> None:
-        if request.dry_run or isinstance(answer, ApiError):
-            return
-        with suppress(Refused):
-            if request.old and request.patch is not None:
-                undo = answers.reverse_patch(request.old, request.patch)
-                self._write(self.patch_request(answer, undo, request.subresource), Step("undo"))
-                return
-            release(self.client, answer)
-            self.observe(answer, self.client.delete(answer, grace_seconds=0), deleted=True)
-            self.settle()
-            if not self.state.get(ref_of(answer)):
-                return
-        raise ClusterError(f"{ref_of(answer)} was admitted on a stale figure, and cannot be undone")
 
     def _once_finalized(self, subject: Manifest) -> Manifest | None:
         """What is left of a deleted object once controllers have removed their own finalizers."""
