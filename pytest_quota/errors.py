@@ -38,11 +38,10 @@ class ApiError(ClusterError):
 
 
 class Lacking(Exception):
-    """The cluster lacks a named capability, so the test does not apply."""
+    """The test does not apply, as the cluster lacks a capability or something is in its way."""
 
-    def __init__(self, capability: str, why: str) -> None:
-        super().__init__(f"the cluster lacks {capability}: {why}")
-        self.capability, self.why = capability, why
+    def __init__(self, why: str, capability: str = "") -> None:
+        super().__init__(f"the cluster lacks {capability}: {why}" if capability else why)
 
 
 class NeedsCluster(Exception):

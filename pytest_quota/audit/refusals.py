@@ -21,7 +21,7 @@ from ..model.quota import QuotaUsage
 from ..model.request import Create
 from ..model.state import NamespaceState
 from ..model.step import step
-from ..model.verdict import Admitted, Cause, Refusal
+from ..model.verdict import Admitted, Ground, Refusal
 from ..model.workloads import WORKLOADS, condition, is_finished, pod_of, wanted_pods
 from ..simulation.parts import stub
 from ..sources.source import wake_command
@@ -177,7 +177,9 @@ def _refusal_now(
             verdict, state = max(transitions, key=lambda each: isinstance(each.verdict, Admitted))
             if isinstance(verdict, Refusal):
                 why = ", ".join(map(str, verdict.reasons))
-                is_sure = verdict.cause is Cause.EXCEEDED or (knows_ranges and _REFUSAL.search(why))
+                is_sure = verdict.ground is Ground.EXCEEDED or (
+                    knows_ranges and _REFUSAL.search(why)
+                )
                 return why if is_sure else said
     except NotModelled:
         return said

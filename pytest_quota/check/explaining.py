@@ -10,7 +10,7 @@ from ..model.limit_range import items_of, possible_defaults
 from ..model.manifest import Manifest, group_kind_of, items, name_of
 from ..model.quantity import ZERO, Quantity
 from ..model.resources import as_pairs, resources
-from ..model.verdict import Cause
+from ..model.verdict import Ground
 from ..simulation.injection import injected
 from ..simulation.moves import Creation, Obstacle
 from ..simulation.parts import DEPLOYER_SLOT, count
@@ -39,7 +39,7 @@ def causes(obstacle: Obstacle) -> tuple[str, ...]:
     """Where the figures of the refused object come from."""
     found = list(injected(obstacle.requested))
     found += (_origin(obstacle, *side_and_name(key)) for _, key in sorted(obstacle.needs))
-    if obstacle.at.namespace and obstacle.refusal.cause in (Cause.LIMIT_RANGE, Cause.INVALID):
+    if obstacle.at.namespace and obstacle.refusal.ground in (Ground.LIMIT_RANGE, Ground.INVALID):
         found += _range_origins(obstacle)
     return tuple(dict.fromkeys(filter(None, found)))
 

@@ -13,7 +13,7 @@ from ..model.manifest import Manifest, dig, items, merged, ref_of
 from ..model.quantity import MILLI, UNIT, ZERO, Notation, Quantity
 from ..model.resources import COMPUTE, SIDES
 from ..model.validation.workload import TEMPLATE_PATHS
-from ..model.verdict import Cause
+from ..model.verdict import Ground
 from ..model.workloads import history_field, history_limit
 from ..simulation.cluster import ControllerId
 from ..simulation.controller import Controller
@@ -119,7 +119,9 @@ class _Advice:
                     values[f"{root}/{key}/{index}/resources"] = block
                     figures = ",".join(f"{side}.{name}={n}" for (side, name), n in new.items())
                     words.append(f"{figures} in the container {container['name']}")
-        bound = "" if obstacle.refusal.cause in (Cause.LIMIT_RANGE, Cause.INVALID) else "at most "
+        bound = (
+            "" if obstacle.refusal.ground in (Ground.LIMIT_RANGE, Ground.INVALID) else "at most "
+        )
         return self._operated(f"set {bound}{' and '.join(words)}", self._at, values)
 
     def _setting(self, field: str, values: range) -> Fix | None:
@@ -170,7 +172,7 @@ def _other_figures(
     obstacle: Obstacle, own: pods.Demand, percent: int
 ) -> Iterator[tuple[tuple[str, str], Quantity]]:
     """For one container: a share of its own, a share of the quota's, or what LimitRanges allow."""
-    admission, cause = obstacle.cluster.admission(obstacle.at), obstacle.refusal.cause
+    admission, ground = obstacle.cluster.admission(obstacle.at), obstacle.refusal.ground
     hard = {key: n for q in admission.quotas.values() for key, n in q.hard.items()}
     for key in (each for each in hard if each in obstacle.said):
         side, name = side_and_name(key)
@@ -179,11 +181,11 @@ def _other_figures(
             yield (side, name), (less := _share(has, percent, name))
             if less < request:
                 yield ("requests", name), less
-        elif name in COMPUTE and not has and cause is Cause.MUST_SPECIFY:
+        elif name in COMPUTE and not has and ground is Ground.MUST_SPECIFY:
             yield (side, name), max(request, _share(hard[key], percent, name))
     bounds = [item for each in admission.ranges for item in items_of(each)]
     for name, amount in (own.limits | own.requests).items():
-        if name in obstacle.said and cause in (Cause.LIMIT_RANGE, Cause.INVALID):
+        if name in obstacle.said and ground in (Ground.LIMIT_RANGE, Ground.INVALID):
             for item in (each for each in bounds if each.type == "Container"):
                 amount = min(max(amount, item.min.get(name, ZERO)), item.max.get(name, amount))
             yield from (((side, name), amount) for side in SIDES)

@@ -9,7 +9,7 @@ from ..model.manifest import Manifest, Ref, dig, group_kind_of, items, merged, r
 from ..model.quantity import Quantity
 from ..model.request import Create, Delete, Update
 from ..model.validation.quota import quota_problems
-from ..model.verdict import Admitted, Cause, Refusal
+from ..model.verdict import Admitted, Ground, Refusal
 from ..model.workloads import WORKLOADS, is_within, pod_of, same_template
 from ..simulation.admission import Limit
 from ..simulation.adoption import existing_claims
@@ -49,7 +49,7 @@ def write(cluster: SimulatedCluster, action: ToolWrite) -> Written:
 def refused(cluster: SimulatedCluster, action: ToolWrite, why: Refusal, when: str) -> RefusedWrite:
     requested, sent = Requested("", action.manifest), action.manifest
     charge: dict[Limit, Quantity] = {}
-    if why.cause is Cause.EXCEEDED:
+    if why.ground is Ground.EXCEEDED:
         namespace = cluster.namespaces[action.namespace]
         sent = namespace.admission.review(requested).stored.manifest
         old = namespace.state.get(ref_of(sent)) if action.intent is Intent.APPLY else None
@@ -73,8 +73,8 @@ def _replaced(cluster: SimulatedCluster, namespace: str, old: Manifest, new: Man
     if not _changes_a_fixed_template(old, new):
         with suppress(NotModelled):
             verdicts, after, _ = cluster.written(namespace, Update(update))
-            causes = {each.cause for each in verdicts if isinstance(each, Refusal)}
-            if causes.isdisjoint({Cause.INVALID, Cause.CLASS}):
+            causes = {each.ground for each in verdicts if isinstance(each, Refusal)}
+            if causes.isdisjoint({Ground.INVALID, Ground.CLASS}):
                 return Written(verdicts, _without_spare_claims(after, namespace, new))
     without = cluster.written(namespace, Delete(ref_of(old), 0)).cluster
     verdicts, after, _ = written = without.written(namespace, Create(new))
@@ -108,11 +108,11 @@ def _outside(cluster: SimulatedCluster, action: ToolWrite) -> Written:
         return Written([Admitted(manifest)], cluster)
     if group_kind_of(manifest) == kinds.CLUSTER_QUOTA:
         problems = quota_problems(None, {"spec": manifest["spec"]["quota"]}, cluster.context.rules)
-        if invalid := Refusal.if_any(Cause.INVALID, problems):
+        if invalid := Refusal.if_any(Ground.INVALID, problems):
             return Written([invalid], cluster)
     old = cluster.outside.get(ref_of(manifest))
     if old and intent is Intent.CREATE:
-        return Written([Refusal(Cause.ALREADY_EXISTS)], cluster)
+        return Written([Refusal(Ground.ALREADY_EXISTS)], cluster)
     if old and group_kind_of(old) == kinds.NAMESPACE:  # others' labels and annotations stay
         manifest = merged(old, manifest)
     return Written([Admitted(manifest)], cluster.put(manifest))

@@ -68,7 +68,7 @@ def _skips(target: Target, *, verbose: bool) -> Iterator[str]:
     tests, skips = _needs_of_the_suites(), defaultdict(list)
     for test, needs in tests.items():
         if lack := next((need for need in needs if not target.has(need)), None):
-            skips[str(Lacking(lack, target.capabilities[lack]))].append(test)
+            skips[str(Lacking(target.capabilities[lack], lack))].append(test)
     total = sum(map(len, skips.values()))
     yield f"{total} of the default run's {counted(len(tests), 'test')} will be skipped."
     for why, skipped in sorted(skips.items(), key=lambda each: -len(each[1])):

@@ -58,7 +58,7 @@ def _prepare(driver: NamespaceDriver, clients: Concurrently) -> None:
     creates = [each for each in actions_in((clients,)) if each.verb == "create"]
     kinds = {group_kind_of(each.body) for each in creates}
     if POD in kinds and driver.test.worker.target.webhooks.change_pods:
-        raise Lacking("unchanged-pods", "concurrent clients do not ask what webhooks add")
+        raise Lacking("webhooks change the pods, which concurrent clients do not allow for")
     driver.busy |= SERVICE in kinds  # so many would use up the cluster's addresses
     driver.observer.follow(kinds)
     driver.begin_race(kinds, releases=True)

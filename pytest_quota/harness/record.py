@@ -88,7 +88,7 @@ class Step:
         ]
 
 
-class Revision(NamedTuple):
+class TimedStatus(NamedTuple):
     at: float
     source: Literal["model", "live"]
     quota: str
@@ -98,7 +98,7 @@ class Revision(NamedTuple):
 @dataclass
 class Record:
     steps: list[Step] = field(default_factory=list)
-    revisions: list[Revision] = field(default_factory=list)
+    revisions: list[TimedStatus] = field(default_factory=list)
     recounts: list[float] = field(default_factory=list)
     """When the harness forced one."""
     namespaces: list[Manifest] = field(default_factory=list)
@@ -184,7 +184,7 @@ class Record:
         for quota, status in statuses.items():
             if self._latest.get((source, quota)) != status:
                 self._latest[source, quota] = status
-                self.revisions.append(Revision(time(), source, quota, status))
+                self.revisions.append(TimedStatus(time(), source, quota, status))
 
 
 def action(

@@ -14,7 +14,7 @@ from ..model.quantity import quantity
 from ..model.resources import SIDES, Resources, resources
 from ..model.scopes import scopes_of
 from ..model.usage import storage_class_of
-from ..model.verdict import Admitted, Cause, Reason, Refusal, Verdict
+from ..model.verdict import Admitted, Ground, Reason, Refusal, Verdict
 from ..model.wording import CLAUSE, MODELLED_FIELD, NODE_REFUSAL
 from .tables import table
 
@@ -123,18 +123,18 @@ def contrast(answer: Answer, verdicts: Sequence[Verdict], kind: Kind, name: str)
 
 
 def _grounds_predicted(refusal: Refusal) -> frozenset[object]:
-    if refusal.cause in (Cause.MALFORMED, Cause.ALREADY_EXISTS):
-        return frozenset({refusal.cause})
-    if refusal.cause is Cause.INVALID:
+    if refusal.ground in (Ground.MALFORMED, Ground.ALREADY_EXISTS):
+        return frozenset({refusal.ground})
+    if refusal.ground is Ground.INVALID:
         return _invalid_fields(refusal.reasons)
     return frozenset(_by_value(reason.text.rstrip("]")) for reason in refusal.reasons)
 
 
 def _grounds_given(error: ApiError) -> frozenset[object]:
     if error.status.get("reason") == "AlreadyExists":
-        return frozenset({Cause.ALREADY_EXISTS})
+        return frozenset({Ground.ALREADY_EXISTS})
     if _is_malformed(error):
-        return frozenset({Cause.MALFORMED})
+        return frozenset({Ground.MALFORMED})
     if first := re.search(CLAUSE, error.message):
         clauses = re.split(f", (?={CLAUSE})", error.message[first.start() :].rstrip("]"))
         return frozenset(map(_by_value, clauses))

@@ -58,7 +58,7 @@ class AdmissionReview(NamedTuple):
         """Whether it is admitted, or else why not and by which quota. No figures."""
         return {
             isinstance(verdict, Admitted)
-            or (verdict.cause, *(quota_named_in(reason.text) for reason in verdict.reasons[:1]))
+            or (verdict.ground, *(quota_named_in(reason.text) for reason in verdict.reasons[:1]))
             for verdict in self.verdicts(state)
         }
 

@@ -22,11 +22,11 @@ from .rules import Feature, Rules
 from .state import NamespaceState
 from .usage import size_of, storage_class_of, with_prepaid_claims
 from .validation import problems
-from .verdict import Admitted, Cause, Refusal, Verdict
+from .verdict import Admitted, Ground, Refusal, Verdict
 
 _QUANTITY_SHAPE = "^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$"
 _UNEXPANDABLE = Refusal.because(
-    Cause.CLASS,
+    Ground.CLASS,
     "only dynamically provisioned pvc can be resized and "
     "the storageclass that provisions the pvc must support resize",
 )
@@ -66,7 +66,7 @@ def malformed(text: str) -> Refusal:
     why = f"quantities must match the regular expression '{_QUANTITY_SHAPE}'"
     if re.search(_QUANTITY_SHAPE, text) and text.count(".") < 2:
         why = "unable to parse quantity's suffix"
-    return Refusal.because(Cause.MALFORMED, why)
+    return Refusal.because(Ground.MALFORMED, why)
 
 
 def _with_status(old: Manifest, new: Manifest) -> Admitted:
@@ -138,7 +138,7 @@ def _refusals(
     cluster_quotas: Sequence[QuotaUsage],
 ) -> list[Refusal]:
     context, rules = state.context, state.context.rules
-    if invalid := Refusal.if_any(Cause.INVALID, problems(old, new, subresource, rules)):
+    if invalid := Refusal.if_any(Ground.INVALID, problems(old, new, subresource, rules)):
         return [invalid]
     if _ranges_apply(old, new, subresource, rules) and (
         refusals := range_refusals(state.all_of(kinds.LIMIT_RANGE), old, new, rules)
@@ -149,7 +149,7 @@ def _refusals(
     is_new_pod = not old and group_kind_of(new) == kinds.POD
     if is_new_pod and (unfounded := defaulting.unfounded_overhead(new, context)):
         return [unfounded]
-    duplicate = [Refusal(Cause.ALREADY_EXISTS)] if not old and state.get(ref_of(new)) else []
+    duplicate = [Refusal(Ground.ALREADY_EXISTS)] if not old and state.get(ref_of(new)) else []
     if duplicate and Defect.DUPLICATE_FORBIDDEN not in rules:
         return duplicate
     if not quotas_apply(old, new, subresource, rules):

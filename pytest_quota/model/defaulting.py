@@ -13,7 +13,7 @@ from .pods import Demand
 from .resources import SIDES, as_text, can_overcommit, is_hugepages, resources
 from .rules import Feature, Rules
 from .usage import storage_class_of
-from .verdict import Cause, Refusal
+from .verdict import Ground, Refusal
 
 SYSTEM_PRIORITIES = ("system-cluster-critical", "system-node-critical")
 _DEFAULT_CLASS_MARKS = (
@@ -121,7 +121,7 @@ def with_classes(pod: Manifest, context: Context) -> Manifest | Refusal:
         lowest = min(defaults, key=lambda found: found.get("value") or 0, default=None)
         pod = merged(pod, {"spec": {"priorityClassName": name_of(lowest)}}) if lowest else pod
     elif priority not in SYSTEM_PRIORITIES and Ref(PRIORITY_CLASS, priority) not in context.classes:
-        return Refusal.because(Cause.CLASS, f"no PriorityClass with name {priority} was found")
+        return Refusal.because(Ground.CLASS, f"no PriorityClass with name {priority} was found")
 
     runtime = dig(pod, "spec", "runtimeClassName")
     runtime_class = context.classes.get(Ref(RUNTIME_CLASS, runtime))
@@ -134,7 +134,7 @@ def with_classes(pod: Manifest, context: Context) -> Manifest | Refusal:
         problem = "Pod's Overhead doesn't match RuntimeClass's defined Overhead"
     else:
         return merged(pod, {"spec": {"overhead": as_text(overhead)}}) if overhead else pod
-    return Refusal.because(Cause.CLASS, f"pod rejected: {problem}")
+    return Refusal.because(Ground.CLASS, f"pod rejected: {problem}")
 
 
 def unfounded_overhead(pod: Manifest, context: Context) -> Refusal | None:
@@ -143,7 +143,7 @@ def unfounded_overhead(pod: Manifest, context: Context) -> Refusal | None:
     if not dig(pod, "spec", "overhead") or dig(runtime_class, "overhead"):
         return None
     problem = "Pod Overhead set without corresponding RuntimeClass defined Overhead"
-    return Refusal.because(Cause.CLASS, f"pod rejected: {problem}")
+    return Refusal.because(Ground.CLASS, f"pod rejected: {problem}")
 
 
 def without_gated_attributes(claim: Manifest, rules: Rules) -> Manifest:

@@ -16,7 +16,7 @@ from .pods import Demand
 from .quantity import LARGEST_INT64, MILLI, UNIT, ZERO, Quantity
 from .resources import SIDES, Resources, is_hugepages, resources
 from .rules import Feature, Rules
-from .verdict import Cause, Reason, Refusal
+from .verdict import Ground, Reason, Refusal
 
 MOST_COMPETING_RANGES = 6
 FIELDS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
@@ -82,7 +82,7 @@ def range_refusals(
     refusals = []
     for each in limit_ranges:
         texts = (text for item in items_of(each) for text in _violations(item, old, new, rules))
-        refusals.append(Refusal.if_any(Cause.LIMIT_RANGE, map(Reason, texts)))
+        refusals.append(Refusal.if_any(Ground.LIMIT_RANGE, map(Reason, texts)))
     return list(filter(None, refusals))
 
 

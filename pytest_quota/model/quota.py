@@ -16,7 +16,7 @@ from .resources import CPU_AND_MEMORY, SIDES, Resources, as_pairs, increase, res
 from .rules import Rules
 from .scopes import Scope, can_select, in_scope, scopes_of
 from .usage import kinds_behind, usage
-from .verdict import Cause, Refusal
+from .verdict import Ground, Refusal
 
 _SPELLING = "write count/PLURAL.GROUP for a kind, or requests.NAME for an extended resource"
 # The keys that oblige every container to declare a value, and where it must do so.
@@ -125,7 +125,7 @@ def unspecified(quotas: Iterable[Quota], new: Manifest, rules: Rules) -> list[Re
     if group_kind_of(new) != POD or any(pods.pod_level(new, side, rules) for side in SIDES):
         return []
     return [
-        Refusal.because(Cause.MUST_SPECIFY, f"failed quota: {quota.name}: must specify {missing}")
+        Refusal.because(Ground.MUST_SPECIFY, f"failed quota: {quota.name}: must specify {missing}")
         for quota in quotas
         if quota.selects(new, rules) and (missing := "; ".join(_undeclared(quota, new)))
     ]
@@ -148,12 +148,12 @@ def uncovered(
         return []
     covered = {key for quota in quotas if quota.selects(new, rules) for key in quota.hard}
     if keys := sorted(key for key in limited.keys - covered if cost.get(key)):
-        return [Refusal.because(Cause.UNCOVERED_KEY, TO_CONSUME + ",".join(keys))]
+        return [Refusal.because(Ground.UNCOVERED_KEY, TO_CONSUME + ",".join(keys))]
     # One scope of a quota is enough, even if its other scopes leave the object out.
     named = {s.name for quota in quotas for s in quota.scopes if in_scope(s, kind, new, rules)}
     scopes = [s for s in limited.scopes if s.name not in named and in_scope(s, kind, new, rules)]
     text = f"{TO_MATCH}[{' '.join(map(as_quoted, scopes))}]"
-    return [Refusal.because(Cause.UNCOVERED_SCOPE, text)] if scopes else []
+    return [Refusal.because(Ground.UNCOVERED_SCOPE, text)] if scopes else []
 
 
 def _exceeded(quota: Quota, used: Resources, requested: Resources) -> Refusal | None:
@@ -165,4 +165,4 @@ def _exceeded(quota: Quota, used: Resources, requested: Resources) -> Refusal | 
         f"{title}: {as_pairs({key: amounts[key] for key in over})}"
         for title, amounts in columns.items()
     )
-    return Refusal.because(Cause.EXCEEDED, f"exceeded quota: {quota.name}, {figures}")
+    return Refusal.because(Ground.EXCEEDED, f"exceeded quota: {quota.name}, {figures}")

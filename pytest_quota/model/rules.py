@@ -54,27 +54,31 @@ class Feature(Enum):
 
     POD_LEVEL_FIELD = When("a pod's `resources` are parsed, if only to be dropped", Span(first=32))
     POD_LEVEL_RESOURCES = When("pods can have resources of their own", gate=Gate.POD_LEVEL)
-    POD_LEVEL_HUGEPAGES = When("those include hugepages", Span(first=33), Gate.POD_LEVEL)
+    POD_LEVEL_HUGEPAGES = When(
+        "a pod's resources include hugepages", Span(first=33), Gate.POD_LEVEL
+    )
     POD_LEVEL_HUGEPAGE_TOTALS = When(
-        "whose limit covers the containers' total", Span(first=34), Gate.POD_LEVEL
+        "a pod's hugepages limit covers its containers' total", Span(first=34), Gate.POD_LEVEL
     )
     POD_LEVEL_ABSENT_IS_ZERO = When(
         "a pod-level request left out is taken for zero", Span(32, 33), Gate.POD_LEVEL
     )
-    POD_LEVEL_RESIZE = When("they can be resized", Span(first=35), Gate.POD_LEVEL_RESIZE)
+    POD_LEVEL_RESIZE = When(
+        "a pod's resources can be resized", Span(first=35), Gate.POD_LEVEL_RESIZE
+    )
     POD_LEVEL_RESIZE_VALIDATED = When(
-        "where they cannot, the resize is validated all the same", Span(first=35)
+        "a resize of a pod's resources is validated even without its gate", Span(first=35)
     )
     POD_LEVEL_DEFAULTS_LAST = When(
-        "they are completed once, after LimitRanges, and limits too", gate=Gate.POD_LEVEL_DEFAULTING
+        "a pod's resources are completed once, after LimitRanges", gate=Gate.POD_LEVEL_DEFAULTING
     )
     EMPTY_POD_LEVEL_IGNORED = When("`resources: {}` does not decide QoS", gate=Gate.POD_LEVEL_QOS)
 
     UPDATE_CHECKS_QOS = When("any update is checked for a change of QoS class", Span(last=31))
     RESIZE = When("containers can be resized in place", gate=Gate.RESIZE)
-    RESIZE_SUBRESOURCE = When("through `pods/resize`", Span(first=32), Gate.RESIZE)
-    SIDECAR_RESIZE = When("sidecars too", Span(first=33), Gate.RESIZE)
-    INIT_RESIZE = When("and other init containers", gate=Gate.INIT_RESIZE)
+    RESIZE_SUBRESOURCE = When("a resize goes through `pods/resize`", Span(first=32), Gate.RESIZE)
+    SIDECAR_RESIZE = When("sidecars can be resized", Span(first=33), Gate.RESIZE)
+    INIT_RESIZE = When("any init container can be resized", gate=Gate.INIT_RESIZE)
     INIT_RESIZE_NAMES_CONTAINER = When(
         "a forbidden change to an init container is reported at that container", Span(first=36)
     )
@@ -83,8 +87,10 @@ class Feature(Enum):
     )
     CHARGES_ALLOCATED = When("a resize costs the allocated requests", Span(last=31), Gate.RESIZE)
     CHARGES_ACTUAL = When("a resize costs the actual resources", Span(32, 32), Gate.RESIZE)
-    CHARGES_BOTH = When("a resize costs the larger of the two", Span(first=33), Gate.RESIZE)
-    RESIZE_TOTALS_FIRST = When("compared as pod totals", Span(first=37), Gate.RESIZE)
+    CHARGES_BOTH = When("a resize costs allocated or actual, if more", Span(first=33), Gate.RESIZE)
+    RESIZE_TOTALS_FIRST = When(
+        "a resize is compared by the pod's totals", Span(first=37), Gate.RESIZE
+    )
 
     RANGES_SKIP_UNCHANGED = When("LimitRanges judge only what a resize changes", Span(first=38))
     RANGES_COMPARE_EXACTLY = When("LimitRanges round nothing, however large", Span(first=38))
@@ -93,12 +99,16 @@ class Feature(Enum):
 
     EXPANSION_RECOVERY = When("a claim costs its allocation", gate=Gate.EXPANSION_RECOVERY)
     ATTRIBUTES_CLASSES = When("claims can name an attributes class", gate=Gate.ATTRIBUTES_CLASS)
-    ATTRIBUTES_UNDO = When("and drop one not yet applied", Span(first=34), Gate.ATTRIBUTES_CLASS)
+    ATTRIBUTES_UNDO = When(
+        "an unapplied class can be dropped", Span(first=34), Gate.ATTRIBUTES_CLASS
+    )
     ATTRIBUTES_SCOPE_VALID = When("the VolumeAttributesClass scope is accepted", Span(first=33))
-    ATTRIBUTES_SCOPE = When("and selects claims", Span(first=33), Gate.ATTRIBUTES_CLASS)
+    ATTRIBUTES_SCOPE = When(
+        "claims are scoped by their class", Span(first=33), Gate.ATTRIBUTES_CLASS
+    )
 
     DEVICE_CLAIMS = When("devices are counted by class", Span(first=31), Gate.DEVICES)
-    DEVICE_ALTERNATIVES = When("with their alternatives", gate=Gate.DEVICE_ALTERNATIVES)
+    DEVICE_ALTERNATIVES = When("device alternatives are counted", gate=Gate.DEVICE_ALTERNATIVES)
     IMPLICIT_DEVICE_KEYS = When("a pod's request for a device class is tracked", Span(first=35))
     EXTENDED_DEVICES = When(
         "claims count as extended resources too", Span(first=35), Gate.EXTENDED_DEVICES

@@ -14,7 +14,7 @@ from .quota import QuotaUsage
 from .recounts import AdmittedWrite, left_stale
 from .request import Create, Delete, Request, Update
 from .state import NamespaceState
-from .verdict import Admitted, Cause, Verdict
+from .verdict import Admitted, Ground, Verdict
 
 
 class Transition(NamedTuple):
@@ -46,7 +46,7 @@ def _next_states(
         old = state.get(ref_of(request.manifest)) if isinstance(request, Update) else None
         write = AdmittedWrite(old, verdict.manifest, subresource)
         return [left_stale(state, write, _stored(state, verdict.manifest))]
-    is_duplicate = verdict.cause is Cause.ALREADY_EXISTS
+    is_duplicate = verdict.ground is Ground.ALREADY_EXISTS
     if not (is_duplicate and Defect.FAILED_CREATE_CHARGED in state.context.rules):
         return [state]
     # Storage refuses a duplicate only after admission, which may have given it any default.

@@ -11,7 +11,9 @@ from .kinds import Kind
 from .manifest import Manifest
 
 
-class Cause(Enum):
+class Ground(Enum):
+    """On which a write is refused."""
+
     MALFORMED = "malformed"
     INVALID = "invalid"
     ALREADY_EXISTS = "already exists"
@@ -24,10 +26,10 @@ class Cause(Enum):
 
 
 _CODES = {
-    Cause.MALFORMED: 400,
-    Cause.ALREADY_EXISTS: 409,
-    Cause.INVALID: 422,
-    Cause.UNCOVERED_SCOPE: 500,
+    Ground.MALFORMED: 400,
+    Ground.ALREADY_EXISTS: 409,
+    Ground.INVALID: 422,
+    Ground.UNCOVERED_SCOPE: 500,
 }
 
 
@@ -49,36 +51,36 @@ class Admitted:
 
 @dataclass(frozen=True)
 class Refusal:
-    cause: Cause
+    ground: Ground
     reasons: tuple[Reason, ...] = ()
 
     @staticmethod
-    def because(cause: Cause, *texts: str) -> Refusal:
-        return Refusal(cause, tuple(map(Reason, texts)))
+    def because(ground: Ground, *texts: str) -> Refusal:
+        return Refusal(ground, tuple(map(Reason, texts)))
 
     @staticmethod
-    def if_any(cause: Cause, reasons: Iterable[Reason]) -> Refusal | None:
+    def if_any(ground: Ground, reasons: Iterable[Reason]) -> Refusal | None:
         distinct = tuple(dict.fromkeys(reasons))
-        return Refusal(cause, distinct) if distinct else None
+        return Refusal(ground, distinct) if distinct else None
 
     @property
     def code(self) -> int:
-        return _CODES.get(self.cause, 403)
+        return _CODES.get(self.ground, 403)
 
     def message(self, kind: Kind, name: str) -> str:
         why = ", ".join(map(str, self.reasons))
         if len(self.reasons) > 1:
             why = f"[{why}]"
         group, _, version = kind.api_version.rpartition("/")
-        match self.cause:
-            case Cause.MALFORMED:
+        match self.ground:
+            case Ground.MALFORMED:
                 sent = f'{kind.name} in version "{version}"'
                 return f"{sent} cannot be handled as a {kind.name}: {why}"
-            case Cause.INVALID:
+            case Ground.INVALID:
                 return f'{kind.name}{"." if group else ""}{group} "{name}" is invalid: {why}'
-            case Cause.ALREADY_EXISTS:
+            case Ground.ALREADY_EXISTS:
                 return f'{kind.resource} "{name}" already exists'
-            case Cause.UNCOVERED_SCOPE:
+            case Ground.UNCOVERED_SCOPE:
                 return why
             case _:
                 return f'{kind.resource} "{name}" is forbidden: {why}'

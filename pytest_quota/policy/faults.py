@@ -12,7 +12,7 @@ from ..model.pods import is_best_effort
 from ..model.quantity import ONE
 from ..model.resources import CPU_AND_MEMORY
 from ..model.usage import STORAGE_CLASS_KEY, kinds_behind, usage
-from ..model.verdict import Admitted, Cause, Verdict
+from ..model.verdict import Admitted, Ground, Verdict
 from ..simulation.adoption import RECORDS
 from ..simulation.parts import stub
 from ..text import listed
@@ -102,7 +102,7 @@ def _objection(verdict: Verdict) -> str:
     """A demand to specify a value is none, since a policy need not supply defaults."""
     if isinstance(verdict, Admitted):
         return ""
-    is_a_bound = verdict.cause in (Cause.LIMIT_RANGE, Cause.EXCEEDED)
+    is_a_bound = verdict.ground in (Ground.LIMIT_RANGE, Ground.EXCEEDED)
     reasons = (each for each in verdict.reasons if is_a_bound or ".resources." in each.field)
     return "; ".join(sorted({str(each) for each in reasons if " is specified" not in each.text}))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import BadInput
 from .folder import Folder
-from .summary import Change, Latency, ResultSummary, Summary
+from .summary import BaselineChange, Latency, ResultSummary, Summary
 
 SLOWER_RATIO = 5
 SLOWER_FLOOR = 1.0
@@ -47,9 +47,9 @@ def uncovered(tests: Mapping[str, ResultSummary], by: Mapping[str, ResultSummary
 
 def compare(
     baseline: Summary, tests: Mapping[str, ResultSummary], latency: Latency | None, *, slow: bool
-) -> tuple[Change, ...]:
+) -> tuple[BaselineChange, ...]:
     """Regressions come first. `slow` says whether this run asked for the slow tests."""
-    changes: list[Change] = []
+    changes: list[BaselineChange] = []
     for name in sorted({*baseline.tests, *tests}):
         before = baseline.tests.get(name, _ABSENT)
         if name in tests or slow or not (before.slow and before.profile):
@@ -60,10 +60,12 @@ def compare(
     return tuple(sorted(changes, key=lambda each: (not each.regression, each.change)))
 
 
-def _changes(name: str, before: ResultSummary, now: ResultSummary) -> Iterator[Change]:
+def _changes(name: str, before: ResultSummary, now: ResultSummary) -> Iterator[BaselineChange]:
     for was, state, change, regression in _CHANGES:
         if _state(before) in was and _state(now) == state:
-            yield Change(name, change, regression, now.reason if regression else before.reason)
+            yield BaselineChange(
+                name, change, regression, now.reason if regression else before.reason
+            )
     if before.outcome == now.outcome == "passed" and before.latency and now.latency:
         yield from _slower(name, "median", before.latency.median, now.latency.median)
 
@@ -75,6 +77,8 @@ def _state(test: ResultSummary) -> str:
     return test.outcome
 
 
-def _slower(name: str, figure: str, old: float, new: float) -> Iterator[Change]:
+def _slower(name: str, figure: str, old: float, new: float) -> Iterator[BaselineChange]:
     if new >= old * SLOWER_RATIO and new - old >= SLOWER_FLOOR:
-        yield Change(name, "much slower", False, f"{figure} latency {old:.3f} s, now {new:.3f} s")
+        yield BaselineChange(
+            name, "much slower", False, f"{figure} latency {old:.3f} s, now {new:.3f} s"
+        )

@@ -81,7 +81,7 @@ class Reporter:
         cluster, by_default = target.cluster, Rules.of(target.rules.release, target.rules.emulated)
         self._rules = target.rules
         self._not_in_release = {
-            str(Lacking(feature.id, target.capabilities[feature.id]))
+            str(Lacking(target.capabilities[feature.id], feature.id))
             for feature in Feature
             if feature not in by_default
         }

@@ -167,7 +167,7 @@ class BaselineSummary:
 
 
 @dataclass(frozen=True)
-class Change:
+class BaselineChange:
     """How a test differs from the baseline."""
 
     test: str
@@ -201,7 +201,7 @@ class Summary:
     required: tuple[str, ...] = ()
     profiles: dict[str, ProfileSummary]
     baseline: BaselineSummary | None = None
-    changes: tuple[Change, ...] | None
+    changes: tuple[BaselineChange, ...] | None
     """None without a baseline."""
     unselected: int = 0
     """How many tests use a cluster and are not in `tests`."""
@@ -212,7 +212,7 @@ class Summary:
         return Counter(test.outcome for test in self.tests.values())
 
     @property
-    def regressions(self) -> list[Change]:
+    def regressions(self) -> list[BaselineChange]:
         return [change for change in self.changes or () if change.regression]
 
     @property

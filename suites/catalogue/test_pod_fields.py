@@ -142,6 +142,6 @@ def test_no_privilege_escapes(quota_namespace, cases):
         except ClusterError as error:
             if "forbidden" not in str(error).lower() and "denied" not in str(error):
                 raise
-            raise Lacking("privileged-pods", f"it refuses the pod {case.id}: {error}") from None
+            raise Lacking(f"a policy refuses the privileged pod {case.id}: {error}") from None
     hold_to_quota(quota_namespace, cases, privileged)
     hold_to_range(quota_namespace, cases, privileged)

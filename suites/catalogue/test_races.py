@@ -150,7 +150,5 @@ def test_light_contention_seldom_reaches_the_client(quota_namespace, record, _qu
         quota_namespace.race([SMALL] * 2, patches=[edit])
         met += record.tolerances["quota-conflict"] > before
     if met > MOST_CONFLICTS and _quota_test.worker.admission.several_servers:
-        raise Lacking(
-            "API servers in step", "one whose cache is late gives conflicts for that long"
-        )
+        raise Lacking("one of several API servers lags, and gives conflicts for as long")
     assert met <= MOST_CONFLICTS, f"a client got a conflict in {met} of {ROUNDS} rounds"

@@ -55,6 +55,9 @@ def test_a_control_plane_does_with_a_whole_application_what_was_predicted(
         sent.append(manifest)
         predicted = check(*sent, in_order=True)
         verdict = predicted.verdicts[-1]
+        if not verdict.admitted and tenant.used() != figures(predicted):
+            # Kubernetes may keep the charge of a controller's failed create, and would quote it.
+            await_recount(tenant, predicted)
         tenant.until(lambda: tenant.send(manifest, dry_run=True)[0], verdict.code)  # noqa: B023
         code, message = tenant.send(manifest)
         assert (code, unordered(message)) == (verdict.code, unordered(verdict.message))

@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from pytest_quota.harness.record import Record, Revision, Step
+from pytest_quota.harness.record import Record, Step, TimedStatus
 from pytest_quota.judge.figures import Difference
 from pytest_quota.model.quantity import quantity
 from pytest_quota.model.quota import Status
@@ -15,7 +15,7 @@ BLUE, RED = "#1f6fb2", "#c62828"
 def revisions(source, figures):
     """`figures` are the pods in use, by time."""
     return [
-        Revision(at, source, "q", Status({}, {"pods": quantity(pods)}))
+        TimedStatus(at, source, "q", Status({}, {"pods": quantity(pods)}))
         for at, pods in figures.items()
     ]
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from pytest_quota.reporting.summary import Change
+from pytest_quota.reporting.summary import BaselineChange
 from pytest_quota.reporting.terminal import closing_lines, verdict_lines
 from pytest_quota.reporting.verdict import Circumstances, read_concluded
 from tests.rigs.runs import finish, read_until, start
@@ -14,7 +14,7 @@ from .summaries import result, summary_of
 
 PASSED, FAILED, ERROR = map(result, ("passed", "failed", "error"))
 LACKING = result("skipped", "openshift", reason="no such API")
-REGRESSED = (Change("a", "vanished", True, ""),)
+REGRESSED = (BaselineChange("a", "vanished", True, ""),)
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_a_forbidden_watch_is_a_skip_that_names_the_right(restricted, tmp_path):
     with proxy(restricted[0].cluster.connection, tmp_path, intercept) as connection:
         result = run(tmp_path, WORKLOADS[0], connection=connection)
     assert list(result.outcomes.values()) == ["skipped"], result.output
-    assert "the right to watch statefulsets.apps" in result.output
+    assert "may not watch statefulsets.apps" in result.output
 
 
 def test_a_race_that_an_overcharged_template_decides_is_a_skip(restricted, tmp_path):
@@ -77,8 +77,8 @@ def test_any_other_skips_the_tests_that_need_it(restricted, tmp_path):
     result = run(tmp_path, *tests, connection=connection)
     assert_green(result, skips=True)
     assert set(result.having("skipped")) == {f"suites/{test}" for test in tests[:2]}
-    assert "the right to create statefulsets.apps" in result.output
-    assert "the right to patch pods/status" in result.output
+    assert "may not create statefulsets.apps" in result.output
+    assert "may not patch pods/status" in result.output
 
 
 def test_a_users_own_test_ends_in_an_error_that_names_the_right(restricted, tmp_path):
@@ -168,7 +168,7 @@ def test_a_watch_that_lost_revisions_of_a_cluster_quota_is_no_pass(restricted, t
     with proxy(restricted[0].cluster.connection, tmp_path, intercept) as connection:
         result = run(tmp_path, test, connection=connection)
     assert result.outcomes == {f"suites/{test}": "skipped"}
-    assert "some revisions were lost" in result.output
+    assert "a watch lost revisions" in result.output
 
 
 def test_a_pod_that_a_webhook_makes_invalid_is_a_skip(restricted, tmp_path):

@@ -102,7 +102,9 @@ def probe_cluster_quota(client: Client, home: Manifest, timeout: float) -> dict[
 
 
 def beyond(namespace: str, right: str) -> str:
-    return f"it takes the right to {right}, and --quota-namespace keeps the run in {namespace}"
+    return (
+        f"the test needs the right to {right}, and --quota-namespace keeps the run in {namespace}"
+    )
 
 
 def _why_no_projects(client: Client) -> str:
@@ -122,7 +124,7 @@ def as_ordinary_user(name: str) -> dict[str, str]:
 
 
 def _why_not(feature: Feature, rules: Rules) -> str:
-    _, releases, gate = feature.value
+    what, releases, gate = feature.value
     if not releases.covers(rules.release.modelled):
-        return f"the releases that have it are {releases}"
+        return f"the releases in which {what} are {releases}"
     return f"the feature gate {gate.value.flag} is off" if gate and feature not in rules else ""

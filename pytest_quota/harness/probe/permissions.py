@@ -23,7 +23,7 @@ class Right(NamedTuple):
 
     def lacking(self) -> Lacking:
         named = f"{self.resource}.{self.group}".rstrip(".")
-        return Lacking(f"the right to {self.verb} {named}", "these credentials do not have it")
+        return Lacking(f"these credentials may not {self.verb} {named}")
 
 
 def may(

@@ -57,7 +57,7 @@ class Target:
 
     def require(self, capability: str) -> None:
         if why := self.capabilities[capability]:
-            raise Lacking(capability, why)
+            raise Lacking(why, capability)
 
     def findings(self) -> Iterator[tuple[str, str]]:
         """What sets this cluster apart from a bare one, each under a topic."""

@@ -71,11 +71,11 @@ class PodWebhooks(NamedTuple):
         except ApiError as error:  # the webhooks come before validation and quota
             if self.rewrite and is_by_quota(error):
                 why = "webhooks rewrite pods, and no dry run of this one passes quota to show how"
-                raise Lacking("unchanged-pods", why) from None
+                raise Lacking(why) from None
             spoilt = self.rewrite and "must be less than or equal to" in error.message
             if spoilt and not any(problems(None, pod, "", rules)):
                 why = "webhooks rewrite a request to more than its limit"
-                raise Lacking("unchanged-pods", why) from None
+                raise Lacking(why) from None
             shown = self._like_canary(pod)
         ours = {} if self.rewrite else {each["name"]: each for each in pods.containers(pod)}
         lists = {

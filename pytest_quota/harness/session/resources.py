@@ -30,6 +30,6 @@ class TestResources:
         """Whether the test may write in ways that bypass the harness, as a user's test can."""
         return self.record.has_own_client or not self.conformance
 
-    def obstacle(self, capability: str, why: str) -> Exception:
+    def obstacle(self, why: str) -> Exception:
         """Something that is not quota is in the way. That skips a conformance test."""
-        return Lacking(capability, why) if self.conformance else ClusterError(why)
+        return Lacking(why) if self.conformance else ClusterError(why)

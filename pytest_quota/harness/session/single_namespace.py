@@ -48,7 +48,7 @@ class SingleNamespace:
         return manifest("v1", "Namespace", self._name)
 
     def create(self, metadata: Mapping[str, object] | None = None) -> Manifest:
-        raise Lacking("new-namespaces", self._target.capabilities["new-namespaces"])
+        raise Lacking(self._target.capabilities["new-namespaces"], "new-namespaces")
 
     def ready(self, namespace: Manifest) -> Manifest:
         return namespace
@@ -60,11 +60,11 @@ class SingleNamespace:
         """Let a test write only what we can remove again, and what touches no object of others."""
         kind = self._target.kinds.of(written)
         if not kind.namespaced:
-            raise Lacking("cluster-wide rights", beyond(self._name, f"create {kind.plural}"))
+            raise Lacking(beyond(self._name, f"create {kind.plural}"))
         if kind.group_kind not in self._others:
             self._others[kind.group_kind] = self._names_taken(kind.group_kind)
         if name_of(written) in self._others[kind.group_kind]:
-            raise Lacking("a free name", f"{self._name} has a {ref_of(written)} of its own")
+            raise Lacking(f"the namespace {self._name} already has a {ref_of(written)}")
         if kind.group_kind == SERVICE:
             self._dependents.update(_OF_SERVICES)
         if dig(written, "spec", "template") or dig(written, "spec", "jobTemplate"):
@@ -99,7 +99,7 @@ class SingleNamespace:
         for verb in ("list", "delete"):
             if not self._may(verb, kind):
                 right = f"{verb} {self._target.kinds[kind].resource}"
-                raise Lacking(f"the right to {right}", "we could not remove what the test makes")
+                raise Lacking(f"these credentials may not {right}, so could not clean up")
         found = self._client.list(kind, self._name, metadata=True)
         return {name_of(each) for each in found if run_of(each) != self._target.run_id}
 

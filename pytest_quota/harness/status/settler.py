@@ -127,8 +127,7 @@ class Settler:
     def skip_after_a_gap(self, since: int = 0) -> None:
         """For tests that are about every revision, and not only about the last."""
         if any(each.excuse.cause is Tolerance.WATCH_GAP for each in self.forgiven[since:]):
-            why = "the figures are right, but some revisions were lost and could not be checked"
-            raise Lacking("an unbroken watch", why)
+            raise Lacking("the figures are right, but a watch lost revisions that this test checks")
 
     def _await(self) -> float:
         timeouts, accepted = self._worker.timeouts, set[Cause]()

@@ -69,7 +69,7 @@ def before_webhooks(pod: Manifest, state: NamespaceState, target: Target) -> Man
     """With the defaults that are set before any webhook is called."""
     first, *others = possible_defaults(state.all_of(LIMIT_RANGE))
     if others and target.webhooks.rewrite:
-        raise Lacking("unchanged-pods", "webhooks rewrite a default that is picked by chance")
+        raise Lacking("webhooks rewrite a default that is picked by chance")
     with suppress(MalformedQuantity):
         return defaulted_pod(pod, Demand({}, {}) if others else first, target.rules)
     return pod

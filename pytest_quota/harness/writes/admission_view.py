@@ -9,7 +9,7 @@ from ...judge.review import AdmissionReview
 from ...manifests import cluster_quota
 from ...model.kinds import LIMIT_RANGE, POD, RESOURCE_QUOTA, SERVICE, VOLUME_CLAIM
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, name_of, ref_of
-from ...model.verdict import Cause, Refusal, Verdict
+from ...model.verdict import Ground, Refusal, Verdict
 from ..session.resources import TestResources
 from ..status.cluster_quota import ClusterQuotaObserver
 from ..status.namespace import NamespaceObserver
@@ -72,18 +72,18 @@ class AdmissionView:
         self, request: ApiRequest, review: AdmissionReview, verdicts: Sequence[Verdict]
     ) -> None:
         """No sentinel reaches the caches of classes and of cluster quotas, so a dry run asks."""
-        causes = {verdict.cause for verdict in verdicts if isinstance(verdict, Refusal)}
+        grounds = {verdict.ground for verdict in verdicts if isinstance(verdict, Refusal)}
         own_classes = self._observer.state.context.classes != self._worker.context.classes
         named = {(field, dig(request.new, "spec", field)) for field in _CLASS_FIELDS}
         unseen = {each for each in named if each[1]} - self._seen_classes
         # Admission looks classes up for a new pod and for the edit of a claim.
         is_looked_up = (group_kind_of(request.new) == POD) == (request.patch is None)
-        if own_classes and unseen and is_looked_up and Cause.CLASS not in causes:
+        if own_classes and unseen and is_looked_up and Ground.CLASS not in grounds:
             self._sync_classes(request)
-            if request.patch is None and causes <= {Cause.EXCEEDED}:  # so it got that far
+            if request.patch is None and grounds <= {Ground.EXCEEDED}:  # so it got that far
                 self._seen_classes |= unseen
         if self._cluster_quotas and self._cluster_quotas.enforced and self._cluster_quotas.quotas:
-            self._sync_totals(request, review, Cause.EXCEEDED in causes)
+            self._sync_totals(request, review, Ground.EXCEEDED in grounds)
 
     def _sync_classes(self, request: ApiRequest) -> None:
         def knows_class() -> bool:

@@ -123,7 +123,7 @@ class ClusterQuotaDriver:
         if self.unique not in json.dumps(selector) or selects(quota, {}):
             raise ValueError("the selector must require `unique`, or it could limit other tenants")
         if "cluster-quota" in self._worker.target.stand_ins and (what := unsupported(quota)):
-            raise Lacking("a real cluster quota", f"the stand-in does not cover {what}")
+            raise Lacking(f"the stand-in for cluster quotas does not cover {what}")
         self.quotas.follow([quota])
 
     def _known(self, obj: Mapping[str, Any] | NamespaceDriver) -> Manifest:

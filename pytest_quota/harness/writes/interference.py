@@ -20,14 +20,14 @@ from ...model.limited import LimitedResources
 from ...model.manifest import Manifest, group_kind_of, name_of, ref_of
 from ...model.quota import Quota, QuotaUsage
 from ...model.state import NamespaceState
-from ...model.verdict import Admitted, Cause, Refusal
+from ...model.verdict import Admitted, Ground, Refusal
 from ..probe.default_objects import TEMPLATE_KINDS, foreign
 from ..session.resources import TestResources
 from ..status.namespace import NamespaceObserver
 from .request import ApiRequest
 
-_UNCOVERED = (Cause.UNCOVERED_KEY, Cause.UNCOVERED_SCOPE)
-_BARE = "a bare namespace"
+_UNCOVERED = (Ground.UNCOVERED_KEY, Ground.UNCOVERED_SCOPE)
+_LIMITED = "the API server wants a quota that covers the test's objects"
 
 
 class Interference:
@@ -40,7 +40,7 @@ class Interference:
     def skip_if_decisive(self, result: Callable[[NamespaceState], object]) -> None:
         """Skip a conformance test whose `result` the platform's quotas or LimitRanges change."""
         if self._test.conformance and (names := self._changed_by(result)):
-            raise Lacking(_BARE, f"{names} would decide this test")
+            raise Lacking(f"{names} would decide this test")
 
     def check_request(self, request: ApiRequest, cluster_quotas: Sequence[QuotaUsage]) -> None:
         if not self._test.conformance:
@@ -48,14 +48,14 @@ class Interference:
         mutated = request.review(cluster_quotas)
         as_sent = replace(request, mutated=None).review(cluster_quotas)
         for verdict in mutated.verdicts(self._observer.state) if self._target.limited else ():
-            if isinstance(verdict, Refusal) and verdict.cause in _UNCOVERED:
-                raise Lacking("unlimited resources", str(verdict.reasons[0]))
+            if isinstance(verdict, Refusal) and verdict.ground in _UNCOVERED:
+                raise Lacking(f"{_LIMITED}: {verdict.reasons[0]}")
         if names := self._changed_by(as_sent.figures):
-            self._record.altered = Lacking(_BARE, f"{names} applies")
+            self._record.altered = Lacking(f"{names} changes the test's figures")
             self.skip_if_decisive(partial(self._outcome, as_sent))
         if mutated.request.manifest is not request.new:
             self.skip_if_decisive(mutated.decisions)
-            lack = Lacking("unchanged-pods", "webhooks change the test's pods")
+            lack = Lacking("webhooks change the test's pods")
             self._changed(as_sent, mutated, lack)
         if group_kind_of(request.new) == RESOURCE_QUOTA:
             self._note_others_counted_by(request.new)
@@ -65,7 +65,7 @@ class Interference:
         name = answers.quota_named_in(answers.describe(unexpected))
         if name in self._observer.state.usages and not self._observer.can_recount(name):
             why = f"the platform's ResourceQuota/{name} refuses by a usage that we cannot recount"
-            raise self._test.obstacle(_BARE, why)
+            raise self._test.obstacle(why)
 
     def check_policies(self, message: str) -> None:
         """Of an error that the test or one of its controllers has met."""
@@ -73,14 +73,14 @@ class Interference:
             raise ClusterError(constraints)
         if policy := answers.policy_behind(message):
             self._record.note(message)
-            raise self._test.obstacle("a policy's consent", f"{policy} refuses the test's objects")
+            raise self._test.obstacle(f"{policy} refuses the test's objects")
 
     def check_error(self, error: ApiError) -> None:
         """One that has nothing to do with quota tells us nothing about it."""
         self.check_policies(error.message)
         limited = self._target.limited or LimitedResources()
         if limited.with_quoted(error.message) != limited:  # the probe did not meet this one
-            raise self._test.obstacle("unlimited resources", error.message)
+            raise self._test.obstacle(f"{_LIMITED}: {error.message}")
         if not answers.is_verdict(error):
             raise ClusterError(f"the write failed for a reason that is not modelled: {error}")
 
@@ -95,7 +95,7 @@ class Interference:
         if (sent := policies.complying(written, but=given)) == plain:
             return plain
         why = f"pods need {', '.join(policies.amounts)} to get past {' and '.join(policies.names)}"
-        self._record.altered = lack = Lacking("a policy's consent", why)
+        self._record.altered = lack = Lacking(why)
         if group_kind_of(sent) == POD:
             self._changed(ApiRequest(plain).review(), ApiRequest(sent).review(), lack)
         return sent
@@ -114,7 +114,7 @@ class Interference:
                 others = [ref for ref in others if ref.group_kind in TEMPLATE_KINDS]
             if others:
                 why = f"the test's quota also counts each {others[0].group_kind.kind} that is there"
-                self._record.altered = Lacking("an empty namespace", why)
+                self._record.altered = Lacking(why)
 
     def _changed(self, before: AdmissionReview, after: AdmissionReview, lack: Lacking) -> None:
         self._record.altered, state = lack, self._observer.state

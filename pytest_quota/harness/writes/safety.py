@@ -11,8 +11,6 @@ from ..scheduling import holds_on, pod_in, privileges_of
 from ..session.resources import TestResources
 from ..session.worker import Worker
 
-_CAPABILITY = "unschedulable pods"
-
 
 def check_create(sent: Manifest, worker: Worker) -> None:
     """A privileged or critical pod that is not meant to run must stay so through admission."""
@@ -34,7 +32,7 @@ def check_patch(
     is_pod = group_kind_of(stored) == POD
     if is_pod and subresource == "status" and not holds_on(stored):
         why = f"a node could run {ref_of(stored)}, so only its kubelet may write its status"
-        raise Lacking(_CAPABILITY, why)
+        raise Lacking(why)
     if holds_on(before) and (privilege := _privilege(after, worker)):
         namespace = stored["metadata"]["namespace"]
         if not (holds_on(after) if is_pod else _holds_after_admission(after, namespace, worker)):
@@ -60,4 +58,4 @@ def _holds_after_admission(pod: Manifest, namespace: str, worker: Worker) -> fro
 
 
 def _could_run(privilege: str) -> Lacking:
-    return Lacking(_CAPABILITY, f"nothing would keep a pod with {privilege} from being scheduled")
+    return Lacking(f"nothing would keep a pod with {privilege} from being scheduled")

@@ -12,7 +12,7 @@ from ...model.errors import MalformedQuantity
 from ...model.kinds import NAMESPACE
 from ...model.manifest import GroupKind, Manifest, dig, group_kind_of, merged, name_of
 from ...model.quantity import quantity
-from ...model.verdict import Admitted, Cause, Refusal, Verdict
+from ...model.verdict import Admitted, Ground, Refusal, Verdict
 from ...model.wording import MODELLED_FIELD
 from .bodies import as_yaml
 from .shell import Shell
@@ -25,9 +25,9 @@ _SENDING = {
     "apply": ("apply", "--server-side", "--force-conflicts"),
 }
 _WORDS = {
-    Cause.MALFORMED: "quantit",
-    Cause.ALREADY_EXISTS: "already exists",
-    Cause.INVALID: "is invalid",
+    Ground.MALFORMED: "quantit",
+    Ground.ALREADY_EXISTS: "already exists",
+    Ground.INVALID: "is invalid",
 }
 _DEFAULTED = {"resources", "overhead", "limits", "hard", "priorityClassName", "storageClassName"}
 _EACH_NAME = "pytest-quota-each-name"
@@ -141,11 +141,11 @@ def _words(verdict: Verdict, fields: Sequence[str]) -> list[str]:
 
 
 def _grounds(refusal: Refusal) -> Iterator[str]:
-    yield _WORDS.get(refusal.cause, "")
+    yield _WORDS.get(refusal.ground, "")
     for text, field in refusal.reasons:
-        if refusal.cause not in _WORDS:
+        if refusal.ground not in _WORDS:
             yield text
-        elif refusal.cause is Cause.INVALID and MODELLED_FIELD.search(field):
+        elif refusal.ground is Ground.INVALID and MODELLED_FIELD.search(field):
             # Validation's wording changes between releases, except for a LimitRange's order.
             yield field.strip("[]") if field.startswith("[") else field
             yield text.rpartition(": ")[2] if " is greater than " in text else ""
