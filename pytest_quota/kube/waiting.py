@@ -23,8 +23,11 @@ class Wait:
         pause: float = 0.1,
         longest_pause: float = 1,
         on_quiet: Callable[[], None] = lambda: None,
+        *,
+        is_timeout: bool = True,
     ) -> None:
-        self.seconds = seconds
+        """It `is_timeout` unless it is meant to run to its end, as when something must not move."""
+        self.seconds, self._reconnection = seconds, RECONNECTION if is_timeout else 0
         self._transport, self._changed, self._pause = transport, changed or Event(), pause
         self._longest_pause, self._on_quiet = longest_pause, on_quiet
         self.restart()
@@ -43,8 +46,8 @@ class Wait:
 
     @property
     def remaining(self) -> float:
-        """After a restart, no wait ends before the controllers have had time to reconnect."""
-        to_reconnect = self._transport.recovered_at + RECONNECTION - monotonic()
+        """After a restart, no timeout ends before the controllers have had time to reconnect."""
+        to_reconnect = self._transport.recovered_at + self._reconnection - monotonic()
         return max(self.seconds - self.elapsed, to_reconnect)
 
     def __iter__(self) -> Iterator[bool]:

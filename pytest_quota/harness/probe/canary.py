@@ -65,7 +65,7 @@ class Canary:
                 if not holds_on(stored):
                     return COULD_RUN
                 self._client.patch(stored, {"status": {"phase": "Running"}}, "status")
-                for _ in Wait(self._client.transport, _STATUS_STANDS):
+                for _ in Wait(self._client.transport, _STATUS_STANDS, is_timeout=False):
                     if dig(self._client.read(stored), "status", "phase") != "Running":
                         return "something overwrites the status that we give a pod"
             finally:

@@ -115,11 +115,9 @@ class Settler:
         """Every revision for this long must be explained, however briefly it stands."""
         self.recount(observer)
         before = len(self.forgiven)
-        for _ in (wait := Wait(self._worker.client.transport, seconds, self.changed)):
+        for _ in Wait(self._worker.client.transport, seconds, self.changed, is_timeout=False):
             if self.has_news():
                 self.settle()
-            if wait.elapsed >= seconds:  # a restart prolongs a timeout, but this is none
-                break
         self.refresh()
         self.settle()
         self.skip_after_a_gap(before)
