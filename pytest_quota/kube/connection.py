@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from time import monotonic
+from typing import TYPE_CHECKING, Any
 
 from urllib3 import BaseHTTPResponse, Retry
 from urllib3.exceptions import MaxRetryError, NewConnectionError
@@ -14,15 +14,19 @@ from urllib3.exceptions import MaxRetryError, NewConnectionError
 from .authentication import AuthenticatedPool, authenticator_of
 from .kubeconfig import Access, read_context
 
+if TYPE_CHECKING:
+    from .transport import Transport
+
 _BUSY = (429, 504)
 
 
 class _RepeatingPool(AuthenticatedPool):
     """urllib3 sends a read again if it gets no proper answer. So can a dry run or a merge patch."""
 
-    def __init__(self, access: Access, await_server: Callable[[], object]) -> None:
+    def __init__(self, access: Access, transport: Transport) -> None:
+        """The transport knows of a restart, and waits for its end."""
         super().__init__(access)
-        self._await_server = await_server
+        self._transport = transport
 
     def urlopen(  # type: ignore[override]
         self, method: str, url: str, redirect: bool = True, **options: Any
@@ -32,12 +36,16 @@ class _RepeatingPool(AuthenticatedPool):
         methods = None if merges or "dryRun=All" in url else Retry.DEFAULT_ALLOWED_METHODS
         again = Retry(8, allowed_methods=methods, status_forcelist=_BUSY, raise_on_status=False)
         options.setdefault("retries", again)
+        sent = monotonic()
         try:
-            return super().urlopen(method, url, redirect, **options)
+            response = super().urlopen(method, url, redirect, **options)
+            if response.status not in (401, 403) or not self._transport.was_starting(sent):
+                return response
+            response.drain_conn()
         except MaxRetryError as error:
             if not isinstance(error.reason, NewConnectionError):
                 raise
-        self._await_server()  # nothing listens, as during a restart
+        self._transport.request("GET", "/version")
         return super().urlopen(method, url, redirect, **options)
 
 
@@ -68,13 +76,13 @@ class Connection:
         """Where kubectl puts an object that names none."""
         return self.access().namespace
 
-    def api_client(self, await_server: Callable[[], object] = lambda: None) -> Any:
+    def api_client(self, transport: Transport) -> Any:
         """The official client, with our identity, trust and proxy in place of its own."""
         from kubernetes.client import ApiClient, Configuration  # slow to load, and rarely needed
 
         access = self.access()
         client = ApiClient(Configuration(host=access.server.url))
-        client.rest_client.pool_manager = _RepeatingPool(access, await_server)
+        client.rest_client.pool_manager = _RepeatingPool(access, transport)
         return client
 
     def configuration(self) -> Any:

@@ -170,6 +170,10 @@ class Informer:
                     managed = self._kind.group_kind == RESOURCE_QUOTA
                     found = typed(event["object"], self._kind, managed_fields=managed)
                     self._deliver(event["type"], found)
+        except HTTPError:
+            if not (self._closed.is_set() or self._restarting):
+                self._client.transport.note_broken_connection()
+            raise
         finally:
             response.close()
             response.release_conn()

@@ -27,6 +27,7 @@ _STARTING = 15.0
 _SLOW = 1.0
 """Seconds. A request that takes longer has met a server or an etcd that was standing still."""
 _NOT_PERMITTED = re.compile(r'User ".*" cannot ')
+_NOT_READY = "not yet ready to handle request"
 _VERDICT = re.compile(r"exceeded quota|insufficient quota to ")
 _LASTING = re.compile(r"(?i)certificate|Tunnel connection failed: 40[37]|SOCKS5 authentication")
 
@@ -50,12 +51,12 @@ class Transport:
     def __init__(self, connection: Connection, retry_for: float = RETRY_FOR) -> None:
         self.retry_for = retry_for
         self.recovered_at = float("-inf")
-        """When the server last came back from an outage."""
+        """When the server was last seen to be away or starting."""
         self.failed_writes: Counter[int] = Counter()
         """Attempts that must be sent again, by the code of the answer, or 0 if there was none."""
         self._lost = LostTime()
-        self._closed_at = float("-inf")
-        """When nothing last listened on the server's port, unless it has been ready since."""
+        self._broken_at = self._ready_at = float("-inf")
+        """When a connection last broke, and when the server first said after that it was ready."""
         access = connection.access()
         self.server = access.server.url
         # Watches get their own connections, so that a dry run and the write after it share one,
@@ -74,6 +75,15 @@ class Transport:
     def lose(self, since: float) -> None:
         """Add the time since that reading of the monotonic clock."""
         self._lost.add(since)
+
+    def note_broken_connection(self) -> None:
+        """It may be all that shows of a restart, since a new server listens almost at once."""
+        self._broken_at = monotonic()
+
+    def was_starting(self, at: float) -> bool:
+        """Whether a request that was sent at that time may have met a server that was not ready."""
+        is_recent = monotonic() - self._broken_at < _STARTING
+        return is_recent and not self._broken_at < self._ready_at <= at
 
     def request(
         self,
@@ -94,10 +104,15 @@ class Transport:
 
         def attempt() -> Manifest:
             nonlocal away
-            if away := away or self._is_starting():  # it answers wrongly before it is ready
+            if away := away or self.was_starting(
+                monotonic()
+            ):  # it answers wrongly before it is ready
                 self._require_readiness()
             try:
-                return self._decoded(self._send(self._requests, method, url, payload, headers))
+                sent = monotonic()
+                return self._decoded(
+                    self._send(self._requests, method, url, payload, headers), sent
+                )
             except _Transient as transient:
                 away = isinstance(transient.error, HTTPError)
                 if method != "GET":
@@ -131,15 +146,13 @@ class Transport:
     ) -> urllib3.BaseHTTPResponse:
         """One attempt at opening a watch."""
         try:
-            if self._is_starting():
+            if self.was_starting(monotonic()):
                 self._require_readiness()
-            url = f"{path}?{urlencode(query)}"
+            url, sent = f"{path}?{urlencode(query)}", monotonic()
             response = self._send(self._streams, "GET", url, None, headers, stream=True)
             if response.status != 200:
-                self._decoded(response)
+                self._decoded(response, sent)
         except _Transient as transient:
-            if isinstance(transient.error, NewConnectionError):  # perhaps only a watch notices
-                self.recovered_at = monotonic()
             raise transient.error from None
         return response
 
@@ -154,13 +167,13 @@ class Transport:
         return False
 
     def _require_readiness(self) -> None:
-        response = self._send(self._requests, "GET", "/readyz", None, None)
-        if response.status >= 500 or (response.status == 403 and self._is_starting()):
+        status = self._send(self._requests, "GET", "/readyz", None, None).status
+        is_in_doubt = self.was_starting(monotonic())
+        if status >= 500 or (status in (401, 403) and is_in_doubt):
+            self.recovered_at = monotonic()
             raise _Transient(HTTPError("the server is not ready"))
-        self._closed_at = float("-inf")
-
-    def _is_starting(self) -> bool:
-        return monotonic() - self._closed_at < _STARTING
+        if is_in_doubt:
+            self._ready_at = monotonic()
 
     def _send(
         self,
@@ -187,12 +200,13 @@ class Transport:
         except HTTPError as error:
             if _LASTING.search(str(error)):
                 raise ClusterLost(f"cannot reach {self.server}: {_root(error)}") from None
+            self.note_broken_connection()
             if isinstance(error, NewConnectionError):
-                self._closed_at = monotonic()
+                self.recovered_at = monotonic()
             unsent = isinstance(error, NewConnectionError | ProxyError)
             raise _Transient(error, arrived=not unsent) from None
 
-    def _decoded(self, response: urllib3.BaseHTTPResponse) -> Manifest:
+    def _decoded(self, response: urllib3.BaseHTTPResponse, sent: float) -> Manifest:
         content: Any = None
         data = response.data if response.status < 300 else self._requests.redacted(response.data)
         with suppress(orjson.JSONDecodeError):
@@ -212,9 +226,10 @@ class Transport:
             raise _Transient(HTTPError(f"a proxy answered {response.status}"))
         if response.status >= 500:
             raise _Transient(error)
-        if response.status == 401 or _NOT_PERMITTED.search(error.message):
-            raise NotPermitted(response.status, content)
-        raise error
+        is_denied = response.status == 401 or _NOT_PERMITTED.search(error.message)
+        if (is_denied and self.was_starting(sent)) or _NOT_READY in error.message:
+            raise _Transient(HTTPError("the server is not ready"), arrived=False)
+        raise NotPermitted(response.status, content) if is_denied else error
 
 
 def _pause(state: RetryCallState) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -62,8 +61,7 @@ def quota_namespaces(_quota_test: TestContext) -> QuotaNamespaces:
 def quota_api_client(_quota_test: TestContext) -> Iterator[Any]:
     """A `kubernetes.client.ApiClient` for the cluster. The model does not judge its requests."""
     _quota_test.record.has_own_client, worker = True, _quota_test.worker
-    await_server = partial(worker.client.transport.request, "GET", "/version")
-    with worker.target.cluster.connection.api_client(await_server) as client:
+    with worker.target.cluster.connection.api_client(worker.client.transport) as client:
         send = client.rest_client.request
 
         def request(method: str, url: str, *rest: Any, **named: Any) -> Any:

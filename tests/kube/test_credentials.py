@@ -51,7 +51,7 @@ def test_impersonation(kubeconfig, cluster, both):
 
 def test_the_official_client_is_taken_for_the_same(kubeconfig, cluster, kubectl):
     connection = kubeconfig({"token": cluster.admin_token, **IMPERSONATING})
-    with connection.api_client() as client:
+    with connection.api_client(Transport(connection)) as client:
         review = AuthenticationV1Api(client).create_self_subject_review(REVIEW)
     assert review.status.user_info.groups == kubectl(connection)["groups"]
 

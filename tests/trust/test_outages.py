@@ -2,9 +2,10 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from threading import Event
-from time import sleep
+from time import monotonic, sleep
 
 import pytest
 import yaml
@@ -16,13 +17,17 @@ from pytest_quota.harness.session.context import TestContext
 from pytest_quota.judge.fold import replayed
 from pytest_quota.judge.saved import as_json, from_json
 from pytest_quota.judge.standing import standing
+from pytest_quota.kube.client import Client
 from pytest_quota.kube.connection import Connection
+from pytest_quota.kube.informer import Informer
 from pytest_quota.kube.transport import Transport
 from pytest_quota.manifests import pod, resource_quota
+from pytest_quota.model.kinds import CONFIG_MAP, NAMESPACE
 from tests.rigs.planes import own_plane
 from tests.rigs.probed import probed
-from tests.rigs.proxy import HangUp, proxy
+from tests.rigs.proxy import HangUp, Response, proxy
 from tests.rigs.runs import assert_green, finish, read_until, start
+from tests.rigs.tenancy import eventually
 
 
 @pytest.mark.slow
@@ -108,12 +113,41 @@ def test_a_restart_explains_a_late_count_but_not_an_impossible_one():
 
 
 def test_the_official_client_waits_for_a_server_that_restarts():
-    with own_plane() as (plane, admin):
-
-        def await_server():
-            plane.start(API_SERVER)
-            admin.transport.request("GET", "/version")
-
+    with own_plane() as (plane, admin), ThreadPoolExecutor() as pool:
         plane.stop(API_SERVER)
-        with plane.cluster.connection.api_client(await_server) as client:
-            assert CoreV1Api(client).read_namespace("default").metadata.name == "default"
+        with plane.cluster.connection.api_client(admin.transport) as client:
+            reading = pool.submit(CoreV1Api(client).read_namespace, "default")
+            eventually(admin, lambda: admin.transport.was_starting(monotonic()))
+            plane.start(API_SERVER)
+            assert reading.result().metadata.name == "default"
+
+
+def test_a_restart_is_noticed_though_no_connection_is_refused(plane, admin, tmp_path):
+    """The proxy stands in for a new server that listens at once, but has yet to read its roles."""
+    watching, restarted, unready = Event(), Event(), [True] * 3
+    denied = Response.error(403, "Forbidden", 'User "us" cannot do that')
+
+    def until_the_restart():
+        watching.set()
+        restarted.wait()
+        yield from ()
+        raise HangUp
+
+    def intercept(request, forward):
+        if request.watch and not restarted.is_set():
+            return Response(200, events=until_the_restart())
+        if request.name == "default" and not restarted.is_set():
+            restarted.set()
+            eventually(admin, lambda: client.transport.was_starting(monotonic()))
+            return denied
+        if request.path == "/readyz" and unready:
+            unready.pop()
+            return denied
+        return forward(request)
+
+    with proxy(plane.cluster.connection, tmp_path, intercept) as connection:
+        client, before = Client(Transport(connection)), monotonic()
+        with closing(Informer(client, CONFIG_MAP, "default")):
+            watching.wait()
+            assert client.get(NAMESPACE, "default")["status"]["phase"] == "Active"
+    assert client.transport.recovered_at > before
