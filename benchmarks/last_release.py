@@ -3,12 +3,14 @@
 import json
 import re
 import subprocess
-from collections.abc import Iterator
+from collections import ChainMap, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from xml.etree import ElementTree
+from zlib import crc32
 
 from pytest_quota.kube.client import Client
 from pytest_quota.kube.connection import Connection
@@ -18,10 +20,11 @@ from tests.rigs.planes import own_plane
 from tests.rigs.runs import run
 from tests.rigs.tenancy import eventually
 
-from .measure import SCENARIO, show
+from .measure import SCENARIO
 from .one_test import floor
 
 RELEASE = "e3e67f8"
+TURNS = 4
 ROOT = Path(__file__).parents[1]
 POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -89,20 +92,53 @@ def _writes(folder: Path) -> Iterator[int]:
             yield verb in ("create", "patch", "delete")
 
 
-def _figures(side: Side) -> tuple[list[str], dict[str, float]]:
-    few, many = (side.cost(SCENARIO / "of_the_readme.py", REPEATS=n) for n in ("10", "110"))
-    side.await_rest()
-    bare = floor(side.connection)
-    one = median(side.cost(SCENARIO / "with_fixture.py").seconds.values())
-    figures = [
-        f"{(many.requests - few.requests) / 100:.1f}",
-        f"{one / bare:.1f} ({one * 1000:.0f} ms against {bare * 1000:.0f} ms)",
-    ]
-    print(f"{side.tree}: {'; '.join(figures)}", flush=True)  # the rest takes minutes
-    whole = side.cost()
-    share = f"{whole.writes / whole.requests:.0%} ({whole.writes:,} of {whole.requests:,})"
-    print(f"{side.tree}: {share}", flush=True)
-    return [*figures, share], whole.seconds
+def _in_turns(sides: Sequence[Side]) -> Iterator[tuple[int, Side]]:
+    """Each goes first in every other turn, so that the machine's changing speed favours neither."""
+    for turn in range(TURNS):
+        yield from ((turn, side) for side in sides[:: -1 if turn % 2 else 1])
+
+
+def _readme_requests(side: Side) -> str:
+    few, many = (side.cost(SCENARIO / "of_the_readme.py", REPEATS=n) for n in ("10", "60"))
+    return f"{(many.requests - few.requests) / 50:.1f}"
+
+
+def _one_test(sides: Sequence[Side]) -> Iterator[str]:
+    bare, seconds = [], defaultdict(list)
+    for _, side in _in_turns(sides):
+        side.await_rest()
+        bare.append(floor(side.connection))
+        seconds[side.tree] += side.cost(SCENARIO / "with_fixture.py", REPEATS="30").seconds.values()
+    for one in (median(seconds[side.tree]) for side in sides):
+        yield f"{one / median(bare):.1f} ({one * 1000:.0f} ms against {median(bare) * 1000:.0f} ms)"
+
+
+def _default_runs(sides: Sequence[Side]) -> Iterator[Cost]:
+    """In parts, each of which has the files whose names hash alike."""
+    parts = defaultdict(list)
+    for turn, side in _in_turns(sides):
+        suites = side.tree / "suites"
+        files = (*suites.rglob("test_*.py"), *suites.rglob("*.quota.yaml"))
+        chosen = sorted(each for each in files if crc32(each.name.encode()) % TURNS == turn)
+        parts[side.tree].append(side.cost(*chosen))
+    for side in sides:
+        requests, writes, seconds = zip(*parts[side.tree], strict=True)
+        yield Cost(sum(requests), sum(writes), dict(ChainMap(*seconds)))
+
+
+def _compare(sides: Sequence[Side]) -> None:
+    def row(what: str, figures: Iterable[str]) -> None:
+        today, then = figures
+        print(f"{what}: {today}; at {RELEASE}: {then}", flush=True)
+
+    row("requests of the README's test", map(_readme_requests, sides))
+    row("one test, against the same sent bare", _one_test(sides))
+    now, then = runs = list(_default_runs(sides))
+    shares = (f"{each.writes / each.requests:.0%} of {each.requests:,}" for each in runs)
+    row("the tests' own writes, of a default run's requests", shares)
+    common = now.seconds.keys() & then.seconds.keys()
+    totals = (f"{sum(each.seconds[test] for test in common):.0f} s" for each in runs)
+    row(f"time for the {len(common)} tests that both pass", totals)
 
 
 def main() -> None:
@@ -114,18 +150,4 @@ def main() -> None:
         log = folder / "audit.log"
         flags = [f"--audit-policy-file={policy}", f"--audit-log-path={log}"]
         with own_plane(api_server=[*flags, "--audit-log-maxsize=9999"]) as (plane, client):
-            (now, after), (then, before) = (
-                _figures(Side(tree, plane.cluster.connection, client, log))
-                for tree in (ROOT, folder)
-            )
-    common = before.keys() & after.keys()
-    old, new = (sum(seconds[test] for test in common) for seconds in (before, after))
-    measures = (
-        "requests of the README's test",
-        "one test, against the same sent bare",
-        "the tests' own writes, of a default run's requests",
-    )
-    rows = [(what, f"{b}; {RELEASE}: {a}") for what, a, b in zip(measures, then, now, strict=True)]
-    ratio = f"{new / old:.2f} ({new:.0f} s against {old:.0f} s)"
-    rows.append((f"time for the {len(common)} tests that both pass", ratio))
-    show("beside the last release", rows)
+            _compare([Side(tree, plane.cluster.connection, client, log) for tree in (ROOT, folder)])

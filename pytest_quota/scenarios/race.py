@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..errors import Category, ClusterError, Disagreement, KnownDefect, Lacking, Refused
 from ..harness.record import Step, without_values
 from ..harness.writes.cache_sync import CONNECTIONS
-from ..harness.writes.controls import REPEATS
+from ..harness.writes.controls import REPEATS, is_explained_by_the_period
 from ..harness.writes.driver import NamespaceDriver
 from ..harness.writes.request import ApiRequest, Route
 from ..harness.writes.sending import send
@@ -81,9 +81,10 @@ class Race:
                     self._control(driver, state)
 
     def _control(self, driver: NamespaceDriver, state: NamespaceState) -> None:
-        """Only the periodic recount can lose a charge with no release, and not every time."""
+        """Only the periodic recount can lose a charge with no release, and seldom each time."""
         test, creates = driver.test, [each.request.new for each in self._creates]
         test.record.note("a charge was lost, so the same race follows elsewhere as a control")
+        started = test.worker.clock()
         for _ in range(REPEATS):
             other = NamespaceDriver(test, test.worker.namespaces.take())
             for name, (quota, used) in state.usages.items():
@@ -95,6 +96,8 @@ class Race:
                 Race([(other, each) for each in creates]).run_once()
             if not _has_lost_a_charge(other, 0):
                 return
+        if is_explained_by_the_period(test, started):
+            return
         headline = f"racing creates lost a charge {REPEATS + 1} times in a row"
         raise Disagreement(Category.ACCOUNTING, f"{headline}, which is no longer chance")
 

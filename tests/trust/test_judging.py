@@ -13,8 +13,9 @@ from pytest_quota.manifests import resource_quota
 from pytest_quota.model.kinds import RESOURCE_QUOTA
 from pytest_quota.model.manifest import dig, merged, name_of
 from tests.mutants.rig import RELEASE, Rig
-from tests.rigs.disturbances import paused_controllers
+from tests.rigs.disturbances import FAST_RESYNC, paused_controllers
 from tests.rigs.planes import own_plane
+from tests.rigs.probed import probed
 from tests.rigs.runs import assert_green, finish, read_until, run, start
 
 USERS_TESTS = """
@@ -208,3 +209,13 @@ def test_a_pause_of_the_controller_manager_fails_nothing(tmp_path):
         result = finish(process, tmp_path)
     assert_green(result)
     assert "controller-pause (1)" in result.output
+
+
+def test_only_a_frequent_periodic_recount_can_explain_repeated_losses(plane):
+    with probed(plane.cluster.connection) as (_, worker):
+        assert not worker.admission.is_recounted_twice(0.5)
+    with (
+        own_plane(controllers=[FAST_RESYNC]) as (fast, _),
+        probed(fast.cluster.connection) as (_, worker),
+    ):
+        assert worker.admission.is_recounted_twice(60)

@@ -57,10 +57,10 @@ class TestContext:
         """The test has passed so far. Its last figures must survive a recount too."""
         for namespace in self._namespaces:
             namespace.finish()
-            run_controls(self.record, namespace.settler, {namespace.name: namespace})
+            run_controls(self.resources, namespace.settler, {namespace.name: namespace})
         for cluster in self._cluster_quotas:
             cluster.finish()
-            run_controls(self.record, cluster.settler, cluster.namespaces, cluster)
+            run_controls(self.resources, cluster.settler, cluster.namespaces, cluster)
         self.record.tolerances += self.worker.timeouts.tolerances - self._prolonged
         failed = self.worker.client.transport.failed_writes - self._failed_writes
         for code, count in failed.items():

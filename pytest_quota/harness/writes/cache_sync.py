@@ -17,8 +17,9 @@ from threading import Barrier
 from ...errors import ApiError, Category, Disagreement
 from ...kube.client import Client
 from ...kube.transport import NotPermitted
+from ...kube.waiting import Wait
 from ...manifests import limit_range, manifest, pod, resource_quota, volume_claim
-from ...model.manifest import Manifest
+from ...model.manifest import Manifest, dig
 from ...model.quantity import ONE, quantity
 from ..timeouts import Timeouts
 
@@ -85,13 +86,8 @@ class AdmissionCacheSync:
 
     def sync_quotas(self) -> float:
         """Returns for how long the cache was seen to be late, as `sync_ranges` does."""
-
-        def signal(tick: int) -> None:
-            status = {"hard": {PROBE_KEY: "0"}, "used": {PROBE_KEY: str(tick)}}
-            self._client.patch(self._quota, {"status": status}, "status")
-
         quoted = rf"{_SENTINEL}, .*used: {PROBE_KEY}=(\w+)"
-        return self._sync("ResourceQuota", signal, self._quota_probe, quoted, 0)
+        return self._sync("ResourceQuota", self._signal_quota, self._quota_probe, quoted, 0)
 
     def sync_ranges(self) -> float:
         def signal(tick: int) -> None:
@@ -99,6 +95,23 @@ class AdmissionCacheSync:
 
         quoted = r"PersistentVolumeClaim is (80000\d{4,}[kMG]?), but"
         return self._sync("LimitRanger", signal, self._range_probe, quoted, _LARGEST_CLAIM)
+
+    def is_recounted_twice(self, seconds: float) -> bool:
+        """Whether the periodic recount comes so often. Nothing else would mend the sentinel."""
+        looks = Wait(
+            self._client.transport, seconds, pause=0.05, longest_pause=0.05, is_timeout=False
+        )
+
+        def is_mended() -> bool:
+            self._signal_quota(next(self._ticks))
+            found = (self._client.read(self._quota) for _ in looks)
+            return any(dig(each, "status", "used", PROBE_KEY) == "0" for each in found)
+
+        return is_mended() and is_mended()
+
+    def _signal_quota(self, tick: int) -> None:
+        status = {"hard": {PROBE_KEY: "0"}, "used": {PROBE_KEY: str(tick)}}
+        self._client.patch(self._quota, {"status": status}, "status")
 
     def _sync(
         self, plugin: str, signal: Callable[[int], None], probe: Manifest, quoted: str, base: int

@@ -10,15 +10,16 @@ from contextlib import suppress
 from functools import partial
 
 from ...errors import ApiError, Category, Disagreement, KnownDefect, Refused
-from ...judge.causes import BY_CHANCE
+from ...judge.causes import BY_CHANCE, Tolerance
 from ...judge.tables import difference_table
 from ...model.kinds import RESOURCE_QUOTA
 from ...model.manifest import Manifest, Ref, merged, name_of
 from ...model.quantity import ZERO
 from ...model.resources import as_text
 from ...model.workloads import WORKLOADS
-from ..record import Record, Statuses, Step
+from ..record import Statuses, Step
 from ..session.finalizers import release
+from ..session.resources import TestResources
 from ..status.settler import Forgiven, Settler
 from .cluster_quota import ClusterQuotaDriver
 from .driver import NamespaceDriver
@@ -29,12 +30,13 @@ _COPY = "control-"
 
 
 def run_controls(
-    record: Record,
+    test: TestResources,
     settler: Settler,
     drivers: Mapping[str, NamespaceDriver],
     cluster: ClusterQuotaDriver | None = None,
 ) -> None:
     """Also raises the known defect that had to wait for them."""
+    record = test.record
     forgiven, steps, controlled = settler.forgiven[:], record.steps[:], set()
     for each in forgiven:
         is_by_chance = each.excuse.cause in BY_CHANCE or each.is_deferred
@@ -45,12 +47,19 @@ def run_controls(
             controlled.add(step.sort)
             if step.namespace in drivers:
                 repeat = partial(_repeat_writes, drivers[step.namespace], steps, step)
-                _control(record, settler, each, step, repeat)
+                _control(test, settler, each, step, repeat)
             elif cluster:
-                _control(record, settler, each, step, partial(_repeat_cluster_quotas, cluster))
+                _control(test, settler, each, step, partial(_repeat_cluster_quotas, cluster))
     for each in forgiven:
         if each.is_deferred:
             raise each.as_known_defect()
+
+
+def is_explained_by_the_period(test: TestResources, started: float) -> bool:
+    """Whether the periodic recount is so frequent that it can have met each repeat since then."""
+    if found := test.worker.admission.is_recounted_twice(test.worker.clock() - started):
+        test.record.note("the periodic recount comes so often that it can have met each repeat")
+    return found
 
 
 def latencies_again(driver: NamespaceDriver, step: Step) -> Iterator[float]:
@@ -87,9 +96,9 @@ def _step_behind(forgiven: Forgiven, steps: Sequence[Step]) -> Step | None:
 
 
 def _control(
-    record: Record, settler: Settler, first: Forgiven, step: Step, repeat: Callable[[], None]
+    test: TestResources, settler: Settler, first: Forgiven, step: Step, repeat: Callable[[], None]
 ) -> None:
-    cause = first.excuse.cause
+    cause, record, started = first.excuse.cause, test.record, test.worker.clock()
     record.note(f"{step.title} needed {cause.id}, so the same follows as a control")
     for _ in range(REPEATS):
         before = len(settler.forgiven)
@@ -98,6 +107,8 @@ def _control(
         again = [each for each in settler.forgiven[before:] if each.excuse.cause is cause]
         if not any(_step_behind(each, record.steps) for each in again):
             return
+    if cause is Tolerance.LOST_CHARGE and is_explained_by_the_period(test, started):
+        return
     excuse, _, differences = max((*again, first), key=lambda each: bool(each.differences))
     raise Disagreement(
         Category.ADMISSION if excuse.verdict else Category.ACCOUNTING,
