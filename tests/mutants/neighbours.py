@@ -67,7 +67,8 @@ def limits_lapse_during_a_rollout(rig):
 
     def true_limits(quota):
         lapsed = quota["metadata"]["namespace"] in rolling
-        return merged(quota, {"status": {"hard": quota["spec"]["hard"]}}) if lapsed else quota
+        hard = dig(quota, "spec", "hard")  # a list of metadata has none
+        return merged(quota, {"status": {"hard": hard}}) if lapsed and hard else quota
 
     rig.show("resourcequotas", true_limits)
 
