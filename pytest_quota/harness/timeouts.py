@@ -73,3 +73,5 @@ class Timeouts:
         if monotonic() - started > _PAUSE:
             self.tolerances[Tolerance.CONTROLLER_PAUSE.id] += 1
             client.transport.lose(started)
+            # Behind a balancer, this is all that shows when the controllers' own server restarts.
+            client.transport.recovered_at = monotonic()

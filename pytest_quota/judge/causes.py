@@ -27,7 +27,7 @@ class Tolerance(Enum):
     QUOTA_CONFLICT = "admission gave up with 409, because others kept writing a quota's status"
     WATCH_GAP = "a watch could not resume, so some revisions could not be checked"
     CONTROLLER_PAUSE = "the controller manager stood still, and that time was not counted"
-    SERVER_RESTART = "the API server had been away, and the controllers had yet to reconnect"
+    SERVER_RESTART = "the control plane had been away, and the controllers had yet to reconnect"
     SERVER_ERROR = "the API server answered a write with a 5xx, so it was sent again"
     UNANSWERED_WRITE = "a write was throttled or got no answer, so it was sent again"
 

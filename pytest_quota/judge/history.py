@@ -73,7 +73,7 @@ class Gap(NamedTuple):
 
 
 class Restart(NamedTuple):
-    """The API server had been away until this time."""
+    """The API server had been away until this time, or the controllers may have lost theirs."""
 
     at: float
 

@@ -51,7 +51,7 @@ class Transport:
     def __init__(self, connection: Connection, retry_for: float = RETRY_FOR) -> None:
         self.retry_for = retry_for
         self.recovered_at = float("-inf")
-        """When the server was last seen to be away or starting."""
+        """When the server, or its controller manager, was last seen to be away or starting."""
         self.failed_writes: Counter[int] = Counter()
         """Attempts that must be sent again, by the code of the answer, or 0 if there was none."""
         self._lost = LostTime()

@@ -22,7 +22,8 @@ from pytest_quota.kube.connection import Connection
 from pytest_quota.kube.informer import Informer
 from pytest_quota.kube.transport import Transport
 from pytest_quota.manifests import pod, resource_quota
-from pytest_quota.model.kinds import CONFIG_MAP, NAMESPACE
+from pytest_quota.model.kinds import CONFIG_MAP, NAMESPACE, RESOURCE_QUOTA
+from tests.rigs.disturbances import paused_controllers
 from tests.rigs.planes import own_plane
 from tests.rigs.probed import probed
 from tests.rigs.proxy import HangUp, Response, proxy
@@ -86,6 +87,16 @@ def test_a_restart_between_tests_prolongs_the_next_wait():
         plane.start(API_SERVER)
         wait = worker.timeouts.wait()
         assert any(worker.timeouts.tolerances["server-restart"] for _ in wait)
+
+
+def test_a_pause_of_the_controllers_prolongs_the_next_wait():
+    """Their own API server may have restarted, while the run's balancer chose the others."""
+    with own_plane() as (plane, admin), probed(plane.cluster.connection) as (target, worker):
+        with ThreadPoolExecutor() as pool, paused_controllers(plane):
+            pool.submit(any, (worker.timeouts.tolerances.total() for _ in worker.timeouts.wait()))
+            eventually(admin, lambda: admin.list(RESOURCE_QUOTA, target.home))
+            sleep(1.5)  # the pause itself
+        assert worker.timeouts.wait().remaining > worker.timeouts.timeout
 
 
 def test_a_restart_explains_a_late_count_but_not_an_impossible_one():
