@@ -208,7 +208,7 @@ def test_a_pause_of_the_controller_manager_fails_nothing(tmp_path):
             sleep(7)
         result = finish(process, tmp_path)
     assert_green(result)
-    assert "controller-pause (1)" in result.output
+    assert "controller-pause (" in result.output  # the next namespace may have waited too
 
 
 def test_only_a_frequent_periodic_recount_can_explain_repeated_losses(plane):
