@@ -7,7 +7,7 @@ from time import sleep
 from pytest_quota.errors import ClusterError
 from pytest_quota.model.manifest import dig, merged
 
-from .mutant import kind, used
+from .mutant import kind, refuses, used
 from .rig import CHARGE, FIRST_COUNT, RECOUNT, RELEASE
 
 ignored, unreleased = kind("a field ignored"), kind("never released")
@@ -103,8 +103,10 @@ def secret_charged_twice_for_one_revision(rig):
         return response
 
 
-@miscounted("admission", used("pods", "0", "1"))
+@miscounted("admission", "|".join((used("pods", "0", "1"), refuses("used: pods=1,"))))
 def dry_run_charged(rig):
+    """If the watch delivers the charge late, it shows in the refusal of the next create."""
+
     @rig.on("POST", "pods")
     def _(request, forward):
         response = forward(request)
