@@ -104,15 +104,13 @@ class Transport:
 
         def attempt() -> Manifest:
             nonlocal away
-            if away := away or self.was_starting(
-                monotonic()
-            ):  # it answers wrongly before it is ready
+            # It answers wrongly before it is ready.
+            if away := away or self.was_starting(monotonic()):
                 self._require_readiness()
             try:
                 sent = monotonic()
-                return self._decoded(
-                    self._send(self._requests, method, url, payload, headers), sent
-                )
+                response = self._send(self._requests, method, url, payload, headers)
+                return self._decoded(response, sent)
             except _Transient as transient:
                 away = isinstance(transient.error, HTTPError)
                 if method != "GET":
