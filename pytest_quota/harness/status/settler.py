@@ -233,7 +233,7 @@ class Settler:
             self._marked.add(each)
             each.mark(str(next(self._marks)))
 
-    def _failure(self, found: Standing, waited: str) -> Disagreement | ClusterError:
+    def _failure(self, found: Standing, waited: str) -> Disagreement:
         if found.violations:
             violation = min(found.violations, key=lambda each: not each.final)
         else:
