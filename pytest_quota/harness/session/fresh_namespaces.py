@@ -55,7 +55,11 @@ class FreshNamespaces:
         taken = self._ahead.popleft() if self._ahead else None
         while len(self._ahead) < wanted:
             self._ahead.append(self._makers.submit(self.create))
-        return taken.result() if taken else self.create()
+        if not taken:
+            return self.create()
+        # The run's oldest namespace may have got a late template since this one was made.
+        self._await_template(name_of(namespace := taken.result()))
+        return namespace
 
     def create(self, metadata: Mapping[str, object] | None = None) -> Manifest:
         wanted = merged(self._blank(), {"metadata": namespace_metadata(self._settings)})
@@ -66,8 +70,7 @@ class FreshNamespaces:
         name, started = name_of(namespace), monotonic()
         if self._target.service_accounts:
             any(self._accounts.current(name) for _ in self._timeouts.wait(pause=0.002))
-        for kind, informer in self._policies.items():
-            self._await(name, kind, informer.current)
+        self._await_template(name)
         self._slow = monotonic() - started > _SLOW and not self._target.cluster.ours
         if self._target.has("security-context-constraints"):
             await_user_ids(self._client, name, self._timeouts.wait(pause=0.01))
@@ -103,6 +106,10 @@ class FreshNamespaces:
         finished, self._finished = self._finished, []
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(self._client.delete, finished))
+
+    def _await_template(self, namespace: str) -> None:
+        for kind, informer in self._policies.items():
+            self._await(namespace, kind, informer.current)
 
     def _await(
         self, namespace: str, kind: GroupKind, objects_in: Callable[[str], list[Manifest]]
