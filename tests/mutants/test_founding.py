@@ -1,6 +1,7 @@
 """The mutants that run among the tests. `python -m tests.mutants` runs them all."""
 
 import re
+from collections import defaultdict
 
 import pytest
 
@@ -45,25 +46,26 @@ def test_a_first_count_that_misses_the_last_object_once_is_tolerated(plane):
 
     found = hunt(MUTANTS["first-count-always-misses-the-last-object"]._replace(plant=plant), plane)
     assert found.verdict == "survived", found.output
-    assert "late-first-count (1)" in found.output
+    assert "late-first-count (1)" in found.output, found.output
 
 
 def test_a_charge_that_is_lost_while_a_controller_makes_more_pods_is_tolerated(plane):
     """As when the recount of every five minutes falls among them. No revision shows all 20."""
 
     def plant(rig):
-        once = iter([True])
+        # For each namespace, since controllers that earlier tests left blocked keep creating too.
+        once = defaultdict(lambda: iter([True]))
 
         def lose_one(_, request):
             namespace = request["namespace"]
-            if len(rig.client.list(POD, namespace)) >= 3 and next(once, False):
+            if len(rig.client.list(POD, namespace)) >= 3 and next(once[namespace], False):
                 rig.shift_usage(namespace, "pods", -1)
 
         rig.mutate("pods", "CREATE", lose_one)
 
     found = hunt(MUTANTS["controllers-pods-charged-twice"]._replace(plant=plant), plane)
     assert found.verdict == "survived", found.output
-    assert "lost-charge (1)" in found.output
+    assert "lost-charge (1)" in found.output, found.output
 
 
 def test_racing_deletes_that_only_a_recount_releases_are_tolerated(plane):
@@ -72,7 +74,7 @@ def test_racing_deletes_that_only_a_recount_releases_are_tolerated(plane):
 
     found = hunt(MUTANTS["racing-deletes-never-released"]._replace(plant=plant), plane)
     assert not found.having("failure"), found.output
-    assert "controller-back-off (1)" in found.output
+    assert "controller-back-off (1)" in found.output, found.output
 
 
 @pytest.mark.parametrize("name", ["quota-admission-off", "quota-controller-off"])
