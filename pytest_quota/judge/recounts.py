@@ -1,5 +1,6 @@
 """Rule 2: a recount shows the objects of each kind as they really were at some moment."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -60,11 +61,12 @@ class Counts:
         return next(filter(None, found), None)
 
     def is_mixture(self, used: Figures, counted: Places) -> bool:
-        """Whether it lies between the counts that some of the changes since `counted` can give."""
+        """Whether it is the count without some of the changes since `counted`, in no order."""
         recent = [each.figures for each in self.effects if each.place >= counted.get(each.kind, 0)]
-        least = -Figures.sum((-each).positive for each in recent)
-        most = Figures.sum(each.positive for each in recent)
-        return any(least <= count - used <= most for count in self._counts())
+        # Start from the highest count, which lacks every release. From there each part lowers it.
+        charges, releases = [f.positive for f in recent], [(-f).positive for f in recent]
+        parts, released = Counter([*charges, *releases]), Figures.sum(releases)
+        return any((count + released - used).is_sum_of(parts) for count in self._counts())
 
     def _counts(self) -> Iterator[Figures]:
         so_far = self._so_far

@@ -110,12 +110,13 @@ def _of_quota(revisions: Revisions) -> Standing:
     left_over, charged = revisions.charges.left_over
     if revisions.settlement.is_known and (revisions.unexplained or missing or left_over):
         return Standing(violations=(_violation(revisions, found, missing, left_over),))
-    if revisions.has_mixture:
-        restart = Excuse(Tolerance.SERVER_RESTART, Patience.BRIEF)
-        return Standing(stale=found, excuses=(*free, *charged, restart))
-    excuses = [*free, *charged, *unprompted_losses(revisions)]
+    restart = Excuse(Tolerance.SERVER_RESTART, Patience.BRIEF)
+    lost = [restart] if revisions.has_mixture else unprompted_losses(revisions)
+    excuses = [*free, *charged, *lost]
     if not free and (how := overrun(revisions)):
         excuses.append(Excuse(Defect.CREATE_DELETE_RACE, verdict=how))
+    if revisions.has_mixture:
+        return Standing(stale=found, excuses=tuple(excuses))
     if not found:
         return Standing(excuses=tuple(excuses))
     live = revisions.settlement.revision.status

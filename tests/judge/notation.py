@@ -5,7 +5,7 @@
 | `+s1` `?s1` | The test sends a create of the Secret s1, or a dry run. `c1` is a ConfigMap       |
 | `s1!`       | It is answered: admitted, and stored unless it was a dry run                      |
 | `s1:q,1/2`  | It is refused by the quota q, with 1 used of 2. Or `s1:exists`, `:409` or `:lost` |
-| `-s1` `*s1` | The object goes; someone else stores it. `*p1` is a workload's pod                |
+| `-s1` `*s1` | The object goes; someone else stores it. `*p1` is a workload's pod, of 2 CPUs     |
 | `q=A1`      | Admission writes the usage of q. `C` is the controller, and `U` is unknown        |
 | `q<5`       | The limit in q's spec is edited                                                   |
 | `.` `gap`   | The namespace settles; a watch cannot resume                                      |
@@ -48,7 +48,7 @@ WRITERS = {"A": "admission", "C": "controller", "U": "unknown"}
 def made(name):
     if name[0] == "p":
         metadata = {"labels": {WORKLOAD: "w"}, "generateName": "p"}
-        return merged(pod(name=name), {"metadata": metadata})
+        return merged(pod(name=name, requests={"cpu": "2"}), {"metadata": metadata})
     return (secret if name[0] == "s" else config_map)(name)
 
 

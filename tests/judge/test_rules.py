@@ -99,6 +99,7 @@ LONE = {
     "the same after a restart": (NINE, f"restart {SWAPPED} q=C0", "recount for server-restart"),
     "the same long after one": (NINE, f"restart later {SWAPPED} q=C0", NO_MOMENT),
     "a count that no order gives after a restart": (NINE, f"restart {SWAPPED} q=C3", NO_MOMENT),
+    "half of a pod after a restart": ({"q": "cpu=9"}, "restart q=A2 *p1 q<8 q=C1", NO_MOMENT),
     "a double charge after a restart": (NINE, "restart +s1 q=A2 s1!", NO_WRITE),
     "a stale recount after a restart": (
         *(NINE, f"restart {FIRST} q<5 q=C0", "recount for server-restart"),
@@ -112,6 +113,11 @@ def test_lone_writes(quotas, words, expected):
 
 
 RACING = {
+    "creates past the limit on a count from after a restart": (
+        TWO,
+        f"restart {FIRST} q<3 q=C1 . q<2 q=C1 . +s2 q=A2 s2! -s1 q=C0 +s3 +s4 q=A2 s3! s4!",
+        "recount for create-delete-race, server-restart",
+    ),
     "one batch": (TWO, "+s1 +s2 q=A2 s2! s1!", "agreed"),
     "a refusal that is answered first": (ONE, "+s1 +s2 s2:q,1/1 q=A1 s1!", "agreed"),
     "a refusal by an earlier member of its batch": (
