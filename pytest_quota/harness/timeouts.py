@@ -74,4 +74,4 @@ class Timeouts:
             self.tolerances[Tolerance.CONTROLLER_PAUSE.id] += 1
             client.transport.lose(started)
             # Behind a balancer, this is all that shows when the controllers' own server restarts.
-            client.transport.recovered_at = monotonic()
+            client.transport.note_outage()

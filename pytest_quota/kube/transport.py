@@ -51,7 +51,6 @@ class Transport:
     def __init__(self, connection: Connection, retry_for: float = RETRY_FOR) -> None:
         self.retry_for = retry_for
         self.recovered_at = float("-inf")
-        """When the server, or its controller manager, was last seen to be away or starting."""
         self.failed_writes: Counter[int] = Counter()
         """Attempts that must be sent again, by the code of the answer, or 0 if there was none."""
         self._lost = LostTime()
@@ -75,6 +74,10 @@ class Transport:
     def lose(self, since: float) -> None:
         """Add the time since that reading of the monotonic clock."""
         self._lost.add(since)
+
+    def note_outage(self) -> None:
+        """The server, or its controller manager, has been away or starting until now."""
+        self.recovered_at = monotonic()
 
     def note_broken_connection(self) -> None:
         """It may be all that shows of a restart, since a new server listens almost at once."""
@@ -137,7 +140,7 @@ class Transport:
             if is_slow or retrying.statistics.get("attempt_number", 1) > 1:
                 self._lost.add(started)
             if is_slow and away:
-                self.recovered_at = monotonic()
+                self.note_outage()
 
     def stream(
         self, path: str, query: Mapping[str, object], headers: Mapping[str, str]
@@ -168,7 +171,7 @@ class Transport:
         status = self._send(self._requests, "GET", "/readyz", None, None).status
         is_in_doubt = self.was_starting(monotonic())
         if status >= 500 or (status in (401, 403) and is_in_doubt):
-            self.recovered_at = monotonic()
+            self.note_outage()
             raise _Transient(HTTPError("the server is not ready"))
         if is_in_doubt:
             self._ready_at = monotonic()
@@ -200,7 +203,7 @@ class Transport:
                 raise ClusterLost(f"cannot reach {self.server}: {_root(error)}") from None
             self.note_broken_connection()
             if isinstance(error, NewConnectionError):
-                self.recovered_at = monotonic()
+                self.note_outage()
             unsent = isinstance(error, NewConnectionError | ProxyError)
             raise _Transient(error, arrived=not unsent) from None
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..errors import Category, ClusterError, Disagreement, KnownDefect, Lacking, Refused
 from ..harness.record import Step, without_values
 from ..harness.writes.cache_sync import CONNECTIONS
-from ..harness.writes.controls import REPEATS, is_explained_by_the_period
+from ..harness.writes.controls import REPEATS, is_beyond_chance
 from ..harness.writes.driver import NamespaceDriver
 from ..harness.writes.request import ApiRequest, Route
 from ..harness.writes.sending import send
@@ -84,8 +84,8 @@ class Race:
         """Only the periodic recount can lose a charge with no release, and seldom each time."""
         test, creates = driver.test, [each.request.new for each in self._creates]
         test.record.note("a charge was lost, so the same race follows elsewhere as a control")
-        started = test.worker.clock()
-        for _ in range(REPEATS):
+
+        def recurs() -> bool:
             other = NamespaceDriver(test, test.worker.namespaces.take())
             for name, (quota, used) in state.usages.items():
                 if driver.observer.can_recount(name):
@@ -94,12 +94,11 @@ class Race:
                     other.create(merged(state.get(ref_of(copy)), copy))
             with suppress(KnownDefect):
                 Race([(other, each) for each in creates]).run_once()
-            if not _has_lost_a_charge(other, 0):
-                return
-        if is_explained_by_the_period(test, started):
-            return
-        headline = f"racing creates lost a charge {REPEATS + 1} times in a row"
-        raise Disagreement(Category.ACCOUNTING, f"{headline}, which is no longer chance")
+            return _has_lost_a_charge(other, 0)
+
+        if is_beyond_chance(test, Tolerance.LOST_CHARGE, recurs):
+            headline = f"racing creates lost a charge {REPEATS + 1} times in a row"
+            raise Disagreement(Category.ACCOUNTING, f"{headline}, which is no longer chance")
 
     def run_once(self) -> list[Manifest]:
         record, settler = self._drivers[0].test.record, self._drivers[0].settler

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from ...errors import ApiError, Category, Disagreement, KnownDefect, Refused
-from ...judge.causes import BY_CHANCE, Tolerance
+from ...judge.causes import BY_CHANCE, Cause, Tolerance
 from ...judge.tables import difference_table
 from ...model.kinds import RESOURCE_QUOTA
 from ...model.manifest import Manifest, Ref, merged, name_of
@@ -55,11 +55,16 @@ def run_controls(
             raise each.as_known_defect()
 
 
-def is_explained_by_the_period(test: TestResources, started: float) -> bool:
-    """Whether the periodic recount is so frequent that it can have met each repeat since then."""
-    if found := test.worker.admission.is_recounted_twice(test.worker.clock() - started):
+def is_beyond_chance(test: TestResources, cause: Cause, recurs: Callable[[], bool]) -> bool:
+    """Run a control. `recurs` does the same once more, and says whether that needed `cause` too."""
+    worker, started = test.worker, test.worker.clock()
+    if not all(recurs() for _ in range(REPEATS)):
+        return False
+    is_periodic = cause is Tolerance.LOST_CHARGE
+    if is_periodic and worker.admission.is_recounted_twice(worker.clock() - started):
         test.record.note("the periodic recount comes so often that it can have met each repeat")
-    return found
+        return False
+    return True
 
 
 def latencies_again(driver: NamespaceDriver, step: Step) -> Iterator[float]:
@@ -98,16 +103,17 @@ def _step_behind(forgiven: Forgiven, steps: Sequence[Step]) -> Step | None:
 def _control(
     test: TestResources, settler: Settler, first: Forgiven, step: Step, repeat: Callable[[], None]
 ) -> None:
-    cause, record, started = first.excuse.cause, test.record, test.worker.clock()
+    cause, record, again = first.excuse.cause, test.record, list[Forgiven]()
     record.note(f"{step.title} needed {cause.id}, so the same follows as a control")
-    for _ in range(REPEATS):
+
+    def recurs() -> bool:
         before = len(settler.forgiven)
         with suppress(ApiError, KnownDefect):  # such as a node port that is taken
             repeat()
-        again = [each for each in settler.forgiven[before:] if each.excuse.cause is cause]
-        if not any(_step_behind(each, record.steps) for each in again):
-            return
-    if cause is Tolerance.LOST_CHARGE and is_explained_by_the_period(test, started):
+        again[:] = [each for each in settler.forgiven[before:] if each.excuse.cause is cause]
+        return any(_step_behind(each, record.steps) for each in again)
+
+    if not is_beyond_chance(test, cause, recurs):
         return
     excuse, _, differences = max((*again, first), key=lambda each: bool(each.differences))
     raise Disagreement(
