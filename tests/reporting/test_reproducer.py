@@ -23,7 +23,7 @@ from pytest_quota.reporting.reproducer.script import script
 from pytest_quota.standins.node import node
 from tests.mutants import MUTANTS
 from tests.mutants.founding import free
-from tests.mutants.rig import Rig
+from tests.mutants.rig import RECOUNT, Rig
 from tests.rigs import runs
 
 from .conftest import HERE, SECRET, results_in
@@ -63,6 +63,14 @@ def test_it(quota_namespace):
     quota_namespace.create(resource_quota({"pods": "0"}, name="late"))
     with pytest.raises(Refused):
         quota_namespace.create(pod())
+"""
+
+HELD_AT_THE_END = """
+from pytest_quota.manifests import resource_quota
+
+def test_it(quota_namespace):
+    quota_namespace.create(resource_quota({"pods": "5"}, name="held"))
+    quota_namespace.assert_stable(1)
 """
 
 
@@ -256,3 +264,17 @@ def test_a_refusal_whose_charge_showed_only_in_the_next_step_is_repeated(plane, 
         ended = sh(file, rig.connect(tmp_path), TIMEOUT="2")
     assert ended.code == 1, ended.output
     assert "late used pods: expected 0, live 1" in ended.output
+
+
+def test_a_status_that_is_not_stable_is_repeated_but_never_called_healthy(plane, sh, tmp_path):
+    (tmp_path / "test_held.py").write_text(HELD_AT_THE_END)
+    with Rig(plane) as rig:
+        rig.miscount("pods", [RECOUNT], lambda *_: 3)
+        runs.run(tmp_path, "test_held.py", connection=(connection := rig.connect(tmp_path)))
+        (file,) = scripts_in(tmp_path).values()
+        wrong = sh(file, connection, TIMEOUT="2")
+    assert wrong.code == 1, wrong.output
+    assert "held used pods: expected 0, live 3" in wrong.output
+    right = sh(file, plane.cluster.connection)
+    assert right.code == 3, right.output
+    assert "kubectl cannot check what ended the test" in right.output
