@@ -136,13 +136,13 @@ class CaseRunner:
     def _write_cluster_quota(self, action: Action) -> Manifest:
         """It selects all of the case's namespaces, and no others."""
         __tracebackhide__ = True
-        assert self._cluster
+        old = self._cluster_quotas.get(action.subject, {})
+        if not self._cluster or not (old or action.verb == "create"):
+            raise Absent(f"cannot {action}: it was never created, or it has been deleted")
         if action.verb == "create":
             selector = {"labels": {"matchLabels": {SELECTED: self._cluster.unique}}}
             stored = self._cluster.create(merged(action.body, {"spec": {"selector": selector}}))
             return self._cluster_quotas.setdefault(action.subject, stored)
-        if not (old := self._cluster_quotas.get(action.subject)):
-            raise Absent(f"cannot {action}: it has been deleted")
         if action.verb == "patch":
             return self._cluster.patch(old, action.body)
         self._cluster.delete(self._cluster_quotas.pop(action.subject))

@@ -10,10 +10,13 @@ from pytest_quota.clusters.embedded import control_plane
 from pytest_quota.commands.main import main
 from pytest_quota.explorer.case import Action
 from pytest_quota.explorer.case_file import read_case
+from pytest_quota.explorer.coverage import Coverage
+from pytest_quota.explorer.exploration import Exploration
 from pytest_quota.explorer.generation import cases
 from pytest_quota.explorer.shrinking import shrunk
 from pytest_quota.model.context import Context
 from tests.released import STORED
+from tests.rigs.probed import probed
 
 SAMPLE = STORED / "case.yaml"
 
@@ -55,6 +58,13 @@ def test_shrinking_keeps_only_the_steps_and_fields_that_matter():
     quota = step("ResourceQuota/q", hard={"cpu": 1, "pods": 2}, scopes=["a", "b"])
     steps = (*noise[:3], quota, *noise[3:], step("Pod/last", priorityClassName="high"))
     assert shrunk(steps, shows) == (step("ResourceQuota/q", hard={"cpu": 1}), step("Pod/last"))
+
+
+def test_a_shrunk_case_may_have_lost_the_create_of_its_cluster_quota(plane):
+    edit = Action("patch", "ClusterResourceQuota/q", {"spec": {"quota": {"hard": {"pods": "1"}}}})
+    with probed(plane.cluster.connection) as (_, worker):
+        assert Exploration(worker).attempt((edit,), coverage := Coverage()) is None
+    assert coverage.steps == 0
 
 
 def test_a_broken_cluster_is_found_shrunk_and_replayed(explore, tmp_path, monkeypatch, plane):
