@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import Category, Disagreement
+from ..errors import Category, Disagreement, KnownDefect
 from ..harness.record import Step
 from ..harness.writes.driver import NamespaceDriver
 from ..judge.tables import table
@@ -45,14 +45,13 @@ def wait_for_pods(driver: NamespaceDriver, workload: Manifest, *, ready: bool = 
     kind, name = ref_of(workload)
     step = Step(f"wait for the pods of {ref_of(workload)}", "wait", driver.name, kind, name)
     with driver.test.record.step(step), WorkloadWatch(driver, workload) as watch:
-        fitting = None
+        rest = None
         for quiet in watch.until_stuck(watch.readiness, running=ready):
             pods, (_, running) = _at_rest(driver, workload, watch, patient=ready), watch.readiness()
             if pods is None or (ready and running < pods.made):
                 continue
-            latency = driver.settle(
-                refresh=True
-            )  # first, since a known defect can explain a wrong number
+            # First, since a known defect can explain a wrong number.
+            rest, latency = pods, driver.settle(refresh=True)
             driver.interference.skip_if_decisive(
                 lambda state: _fitting(driver, workload, watch, state, pods)  # noqa: B023
             )
@@ -65,21 +64,29 @@ def wait_for_pods(driver: NamespaceDriver, workload: Manifest, *, ready: bool = 
             if quiet and pods.made < fitting:
                 for controller in filter(failures, watch.controllers()):
                     watch.end_back_off(controller)
-        made = len(watch.pods())
-        if fitting is None:
-            wanted = Pods(made, _wanted(watch, patient=ready))
-            fitting = _fitting(driver, workload, watch, driver.state, wanted)
-        headline = (
-            "pods that fit were not made"
-            if made < fitting
-            else "the controller did not stop at the quota"
-        )
-        raise Disagreement(
-            Category.ADMISSION,
-            f"{headline} ({watch.waited})",
-            table([("pods", fitting, made)], "", "expected", "live"),
-            *(f"the controller was told: {each}" for each in watch.refusals(events=True)[-1:]),
-        )
+        raise _difference(driver, workload, watch, rest, patient=ready)
+
+
+def _difference(
+    driver: NamespaceDriver,
+    workload: Manifest,
+    watch: WorkloadWatch,
+    rest: Pods | None,
+    *,
+    patient: bool,
+) -> Disagreement:
+    """The judge never sees a controller's refusals, so their known defects are looked for here."""
+    made, state, rules = len(watch.pods()), driver.state, driver.state.context.rules
+    pods = rest or Pods(made, _wanted(watch, patient=patient))
+    fitting = _fitting(driver, workload, watch, state, pods)
+    told = (f"the controller was told: {each}" for each in watch.refusals(events=True)[-1:])
+    evidence = [table([("pods", fitting, made)], "", "expected", "live"), *told]
+    for defect in rules.known_defects if rest and rest.made == made != fitting else ():
+        if made == _fitting(driver, workload, watch, state.under(rules.with_defects(defect)), pods):
+            return KnownDefect(defect, Category.ADMISSION, *evidence, observed=pods)
+    is_short = made < fitting
+    why = "pods that fit were not made" if is_short else "the controller did not stop at the quota"
+    return Disagreement(Category.ADMISSION, f"{why} ({watch.waited})", *evidence)
 
 
 def await_controllers(driver: NamespaceDriver) -> None:

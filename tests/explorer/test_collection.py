@@ -10,6 +10,25 @@ steps:
 - create: &secret {apiVersion: v1, kind: Secret, metadata: {name: s}}
 - create: *secret
 """
+RATIO = """
+version: 2
+steps:
+- create:
+    apiVersion: v1
+    kind: LimitRange
+    metadata: {name: range}
+    spec: {limits: [{type: Container, maxLimitRequestRatio: {memory: "2.007"}}]}
+- create:
+    apiVersion: batch/v1
+    kind: Job
+    metadata: {name: job}
+    spec:
+      template:
+        spec:
+          restartPolicy: Never
+          containers: [{name: a, resources: {requests: {memory: 1000Mi}, limits: {memory: 2007Mi}}}]
+  waitForPods: true
+"""
 
 
 def test_each_outcome(pytester):
@@ -33,6 +52,14 @@ def test_each_outcome(pytester):
             "XFAIL known-defect.quota.yaml::known-defect - known defect duplicate-forbidden*",
         ]
     )
+
+
+def test_a_known_defect_that_decides_a_controllers_pods_is_no_failure(pytester):
+    huge = RATIO.replace('maxLimitRequestRatio: {memory: "2.007"}', "min: {memory: 1Mi}")
+    pytester.makefile(".quota.yaml", ratio=RATIO, huge=huge.replace("2007Mi", "10E"))
+    result = pytester.runpytest_subprocess("-rxsE", "--quota-timeout=3")
+    result.assert_outcomes(xfailed=1, errors=1)
+    result.stdout.fnmatch_lines_random(["XFAIL*exact-ratio-refused*", "*past 64 bits*"])
 
 
 def test_a_bad_file_is_a_collection_error_without_a_traceback(pytester):
