@@ -107,11 +107,13 @@ def test_an_edited_selector_moves_usage(quota_namespaces, team):
 def test_edited_limits_reach_the_total_and_every_entry(quota_namespaces, team):
     quota = quota_namespaces.create(cluster_quota(ROOMY, by_labels(team)))
     for amount in ("100m", "250m"):
-        quota_namespaces.namespace(team).create(pod(requests=cpu(amount)))
+        (last := quota_namespaces.namespace(team)).create(pod(requests=cpu(amount)))
     quota_namespaces.patch(
         quota, {"spec": {"quota": {"hard": {"pods": None, "requests.cpu": "4"}}}}
     )
     quota_namespaces.assert_used(quota, {"requests.cpu": "350m"})
+    last.create(pod(requests=cpu("50m")))
+    quota_namespaces.assert_used(quota, {"requests.cpu": "400m"})
 
 
 def test_a_deletion_is_released(quota_namespaces, team):

@@ -65,9 +65,9 @@ class Charges:
         while self._next < len(self.costs) and self.costs[self._next].write.sent < after.at:
             self._sent[figures := self.costs[self._next].figures] += 1
             self._sent_in_all, self._next = self._sent_in_all + figures, self._next + 1
-        over = (
-            Figures.of(total(used, after.elsewhere)) - Figures.of(hard)
-        ).positive.keys & rise.keys
+        excess = (Figures.of(total(used, after.elsewhere)) - Figures.of(hard)).positive
+        # A cluster quota's entry has no limits if admission writes it before the controller does.
+        over = excess.keys & rise.keys & hard.keys()
         if over and not any(each.write.fate is Fate.UNCHECKED for each in self.costs):
             limits = as_pairs({key: hard[key] for key in over})
             return Objection(f"that passes the limit of {limits}")

@@ -21,14 +21,19 @@ def labelled(name: str, status: ClusterStatus) -> dict[str, Status]:
     """The parts that can be compared.
 
     With no namespace the total is absent or has a stale `hard`, and need only be zero, which the
-    balance ensures. A resource dropped from `hard` stays in the total as zero.
+    balance ensures.
     """
     if not status.namespaces:
         return {}
-    hard, used = status.total
-    total = Status(hard, {key: amount for key, amount in used.items() if amount or key in hard})
     entries = {entry_name(name, namespace): each for namespace, each in status.namespaces.items()}
-    return {total_name(name): total, **entries}
+    parts = {total_name(name): status.total, **entries}
+    return {label: without_dropped(each) for label, each in parts.items()}
+
+
+def without_dropped(status: Status) -> Status:
+    """A key dropped from `hard` stays in the total as zero, and a charge copies it to its entry."""
+    hard, used = status
+    return Status(hard, {key: amount for key, amount in used.items() if amount or key in hard})
 
 
 def imbalance(quota: Manifest, at: float) -> Violation | None:

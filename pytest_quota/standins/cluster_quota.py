@@ -91,7 +91,8 @@ class ClusterQuotaController:
             if not request["dryRun"]:
                 for quota, charge in charges:
                     if charge:
-                        used = quota.entries[namespace]
+                        # As on OpenShift, the entry gains any key that the total has kept.
+                        used = dict.fromkeys(quota.total, Decimal(0)) | quota.entries[namespace]
                         quota.enter(namespace, used | {k: used[k] + v for k, v in charge.items()})
                         self.publish(quota)
         return ""

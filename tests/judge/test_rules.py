@@ -4,6 +4,7 @@ import pytest
 
 from pytest_quota.judge.causes import Patience, too_often
 from pytest_quota.judge.fold import replayed
+from pytest_quota.judge.history import Change, Revision
 from pytest_quota.judge.standing import standing
 
 from .notation import history, outcome
@@ -195,6 +196,14 @@ RACING = {
 @table(RACING)
 def test_racing_writes(quotas, words, expected):
     assert_outcome(history(quotas, words, racing=True), expected)
+
+
+def test_an_entry_that_admission_writes_before_the_controller_has_no_limits_to_pass():
+    told = history(NINE, "q=A1 *s1 q=A2 *s2")
+    *_, first, second = (each for each in told.events if isinstance(each, Revision))
+    events = [each._replace(status=each.status._replace(hard={})) for each in (first, second)]
+    events += (each for each in told.events if isinstance(each, Change))
+    assert outcome(told._replace(events=events)) == "waiting"
 
 
 SEVERAL = {

@@ -6,7 +6,7 @@ from contextlib import closing
 from threading import Event
 
 from ...judge.causes import Violation
-from ...judge.cluster_quota import entry_name, imbalance, labelled, total_name
+from ...judge.cluster_quota import entry_name, imbalance, labelled, total_name, without_dropped
 from ...judge.figures import Difference, Figures, differences
 from ...judge.history import Gap, Revision
 from ...judge.standing import Standing
@@ -125,7 +125,9 @@ class ClusterQuotaObserver:
                 observer.add(Revision(at, label, None, Status({}, {})))
             else:
                 elsewhere = (-Figures.of(entry.used)).added_to(status.total.used)
-                observer.add(Revision(at, label, named, entry, elsewhere=elsewhere))
+                observer.add(
+                    Revision(at, label, named, without_dropped(entry), elsewhere=elsewhere)
+                )
 
     def _on_revision(self, change: str, quota: Manifest) -> None:
         self._events.append((self._worker.clock(), quota, change))
