@@ -11,7 +11,7 @@ import pytest
 import yaml
 from kubernetes.client import CoreV1Api
 
-from pytest_quota.clusters.embedded import API_SERVER
+from pytest_quota.clusters.embedded import API_SERVER, CONTROLLERS
 from pytest_quota.errors import Disagreement
 from pytest_quota.harness.session.context import TestContext
 from pytest_quota.judge.fold import replayed
@@ -71,6 +71,7 @@ def test_a_server_that_has_yet_to_read_its_roles_is_not_taken_at_its_word():
         config["users"][0]["user"]["as"] = "tenant"
         (path := plane.folder / "tenant.kubeconfig").write_text(json.dumps(config))
         tenant = Transport(Connection(str(path), connection.context))
+        plane.stop(CONTROLLERS)  # one that is still starting would give up on the server
         plane.stop(API_SERVER)
         # A role opens discovery to all. Many ask, so that one comes at the wrong moment.
         asking = [pool.submit(ask, tenant, after=number / 40) for number in range(20)]
@@ -125,6 +126,7 @@ def test_a_restart_explains_a_late_count_but_not_an_impossible_one():
 
 def test_the_official_client_waits_for_a_server_that_restarts():
     with own_plane() as (plane, admin), ThreadPoolExecutor() as pool:
+        plane.stop(CONTROLLERS)  # one that is still starting would give up on the server
         plane.stop(API_SERVER)
         with plane.cluster.connection.api_client(admin.transport) as client:
             reading = pool.submit(CoreV1Api(client).read_namespace, "default")
