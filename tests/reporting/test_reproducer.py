@@ -23,7 +23,7 @@ from pytest_quota.reporting.reproducer.script import script
 from pytest_quota.standins.node import node
 from tests.mutants import MUTANTS
 from tests.mutants.founding import free
-from tests.mutants.rig import RECOUNT, Rig
+from tests.mutants.rig import RECOUNT, RELEASE, Rig
 from tests.rigs import runs
 
 from .conftest import HERE, SECRET, results_in
@@ -269,7 +269,7 @@ def test_a_refusal_whose_charge_showed_only_in_the_next_step_is_repeated(plane, 
 def test_a_status_that_is_not_stable_is_repeated_but_never_called_healthy(plane, sh, tmp_path):
     (tmp_path / "test_held.py").write_text(HELD_AT_THE_END)
     with Rig(plane) as rig:
-        rig.miscount("pods", [RECOUNT], lambda *_: 3)
+        rig.miscount("pods", [RECOUNT, RELEASE], lambda *_: 3)  # so that no later sync mends it
         runs.run(tmp_path, "test_held.py", connection=(connection := rig.connect(tmp_path)))
         (file,) = scripts_in(tmp_path).values()
         wrong = sh(file, connection, TIMEOUT="2")
