@@ -76,10 +76,13 @@ def openshift_api(admin, requesters):
             return Response(200, answers[request.plural](request))
         response = forward(request)
         if request.path == "/apis":
+            groups = {name_of(each): each for each in response.body["items"]}
             for group, (kind, plural, scope) in SERVED.items():
                 resource = {"resource": plural, "responseKind": {"kind": kind}, "scope": scope}
-                version = {"version": "v1", "resources": [resource | {"verbs": ["get"]}]}
-                response.body["items"].append({"metadata": {"name": group}, "versions": [version]})
+                new = {"metadata": {"name": group}, "versions": [{"version": "v1"}]}
+                version = groups.setdefault(group, new)["versions"][0]  # a server lists it once
+                version.setdefault("resources", []).append(resource | {"verbs": ["get"]})
+            response.body["items"] = list(groups.values())
         return response
 
     return intercept
